@@ -1,0 +1,1 @@
+"""From weighted samples to classes. It knows no pictures."""

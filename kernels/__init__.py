@@ -1,0 +1,1 @@
+"""Nopython functions on plain arrays. They check nothing; the layers above do."""
