@@ -1,0 +1,1 @@
+"""The public calls, the model and the results. They join what lies below."""

@@ -1,0 +1,97 @@
+"""Fit a model to samples, and put its classes in order."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from fcmseg.api.model import Model
+from fcmseg.engine import fitting
+from fcmseg.engine.ladders import CellLadder, Ladder, RowLadder
+from fcmseg.engine.options import Options
+from fcmseg.engine.samples import Coordinates, Samples, Source
+from fcmseg.engine.tables import TableSpace
+from fcmseg.engine.threads import Crew
+from fcmseg.errors import OptionError
+from fcmseg.images import superpixels
+from fcmseg.images.spaces import Space, brightness
+from fcmseg.kernels.jit import Array
+
+Notes = list[str]  # warnings, which the caller raises or records
+
+
+def build(
+    ladder: Ladder,
+    space: Space | TableSpace,
+    options: Options,
+    notes: Notes,
+    scales: Array | None = None,
+) -> Model:
+    """Return a model whose sizes and RMS are still to be measured. `scales` are of superpixels."""
+    given = None
+    if options.centers_given:
+        if options.init.shape[1] not in (space.channels, space.dims if space.dims == 1 else 0):
+            raise OptionError(
+                f"init has shape {options.init.shape}, but needs ({len(options.init)}, {space.channels})"
+            )
+        given = space.from_values(options.init)
+        if scales is not None:
+            given = np.hstack([given, np.full((len(given), 2), 0.5)]) * scales
+    outcome = fitting.fit(ladder, options, given, space.unit)
+    notes += outcome.warnings
+    points = outcome.classes.prototypes[:, : space.dims]
+    found = space.to_values(points if scales is None else points / scales[: space.dims])
+    order = _darkest_first(found, isinstance(space, Space))
+    centers = np.full((outcome.classes.count, space.channels), np.nan)
+    centers[: len(order)] = found[order]
+    area = space.unit**2
+    return Model(
+        space,
+        outcome.classes.in_order(order),
+        centers,
+        np.zeros(len(centers)),
+        0.0,
+        defuzzify=options.defuzzify,
+        smooth=options.smooth,
+        min_size=options.min_size,
+        superpixels=superpixels.count_of(options.superpixels),
+        region_scales=scales,
+        n_iter=len(outcome.history),
+        converged=outcome.converged,
+        objective=outcome.objective * area,
+        history=np.array(outcome.history) * area,
+        scores=outcome.scores,
+    )
+
+
+def _darkest_first(centers: Array, is_image: bool) -> Array:
+    level = brightness(centers) if is_image else centers.mean(axis=1)
+    grain = 1e-9 * float(np.ptp(centers)) or 1.0  # so that rounding does not break a tie
+    return np.lexsort((*centers.T[::-1], np.rint((level - level.min()) / grain)))
+
+
+def of_pixels(source: Source, space: Space, options: Options, crew: Crew, notes: Notes) -> Model:
+    return build(
+        CellLadder(source, fitting.classes_to_expect(options), crew), space, options, notes
+    )
+
+
+def of_regions(
+    rows: Array, areas: Array, space: Space, options: Options, crew: Crew, notes: Notes
+) -> tuple[Model, Samples]:
+    scales = superpixels.feature_scales(space, rows, areas)
+    samples = Samples(rows, areas, Coordinates(0.0, scales, len(scales)), crew).packed()
+    ladder = RowLadder(samples, fitting.classes_to_expect(options))
+    ladder.noun = "region"
+    return build(ladder, space, options, notes, scales), samples
+
+
+def measured(model: Model, sizes: Sequence[float] | Array, error: float) -> Model:
+    """Record the fitted data's class sizes and Σ least squared distance."""
+    whole = np.zeros(model.n_classes)
+    whole[: len(sizes)] = sizes
+    return replace(model, class_sizes=whole, rms=float(np.sqrt(error / whole.sum())))
+
+
+def measured_on(model: Model, samples: Samples) -> Model:
+    return measured(model, *model.classes.label(samples, "max", np.empty(len(samples), np.int64)))

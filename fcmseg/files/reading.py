@@ -1,0 +1,148 @@
+"""Read an image file as a viewer shows it. Its content decides the format, not its name."""
+
+import io
+import logging
+import os
+import threading
+from pathlib import Path
+from typing import Any
+
+import imagecodecs
+import numpy as np
+from PIL import Image, ImageSequence
+
+from fcmseg.errors import FileError
+from fcmseg.files.raster import (
+    ORIENTATION,
+    Array,
+    Raster,
+    check_size,
+    reading,
+    upright,
+    without_alpha,
+)
+
+TIFF_SUFFIXES = frozenset({".tif", ".tiff", ".btf", ".svs"})
+VIDEO_SUFFIXES = frozenset({".mp4", ".m4v", ".avi", ".mov", ".mkv", ".webm"})
+IMAGE_SUFFIXES = TIFF_SUFFIXES | {
+    *(".png", ".apng", ".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".bmp", ".gif", ".webp"),
+    *(".avif", ".heic", ".heif", ".jp2", ".j2k", ".ppm", ".pgm", ".pbm", ".pnm", ".tga"),
+}
+_TIFF_MARKS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_HEIF_BRANDS = (b"heic", b"heix", b"hevc", b"heim", b"heis", b"mif1", b"msf1")
+# Not all that Pillow knows: its EPS reader, for one, runs another program on the file.
+_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "WEBP", "AVIF", "JPEG2000", "TGA")
+_ANIMATED = ("GIF", "PNG", "WEBP", "AVIF")  # other formats' further frames are previews
+_AS_STORED = ("L", "LA", "RGB", "RGBA", "I", "F", "I;16", "I;16B", "I;16L")
+_PIXELS_IN_A_BYTE = 1024  # a JPEG spends at least a bit on each 64 pixels
+
+_opening = threading.Lock()
+# libpng remarks on harmless things, such as interlacing.
+logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
+
+
+def is_video(path: Path) -> bool:
+    return path.suffix.lower() in VIDEO_SUFFIXES
+
+
+def is_tiff(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(4) in _TIFF_MARKS
+
+
+def read_image(path: str | os.PathLike[str], max_pixels: int) -> Raster:
+    path = Path(path)
+    with reading(path), path.open("rb") as file:
+        head = file.read(12)
+        if not head:
+            raise FileError(f"cannot read {path}: the file is empty")
+        if head[:4] in _TIFF_MARKS:
+            from fcmseg.files.tiff import read_tiff
+
+            return read_tiff(path, max_pixels)
+        with _open(file, head, path) as image:
+            frames = getattr(image, "n_frames", 1) if image.format in _ANIMATED else 1
+            check_size(path, (frames,) * (frames > 1) + image.size[::-1], 1, max_pixels)
+            if frames > 1:
+                values = np.stack(
+                    [frame.convert("RGBA") for frame in ImageSequence.Iterator(image)]
+                )
+            else:
+                values = _decode(image, file)
+            return _finished(values, _orientation(image), str(path))
+
+
+def from_pillow(image: Image.Image) -> Raster:
+    name = str(getattr(image, "filename", "") or "the image")
+    with reading(Path(name)):
+        return _finished(_with_pillow(image), image.getexif().get(ORIENTATION), name)
+
+
+def read_indices(path: str | os.PathLike[str], max_pixels: int) -> Array | None:
+    """Return the indices of a label mask that fcmseg saved as PNG; None for any other file."""
+    path = Path(path)
+    with reading(path), path.open("rb") as file:
+        head = file.read(12)
+        if not head.startswith(b"\x89PNG"):
+            return None
+        with _open(file, head, path) as image:
+            check_size(path, image.size[::-1], 1, max_pixels)
+            ours = image.mode == "P" and image.info.get("Software") == "fcmseg"
+            return np.array(image) if ours else None
+
+
+def _open(file: io.BufferedReader, head: bytes, path: Path) -> Image.Image:
+    formats: tuple[str, ...] = _FORMATS
+    if head[4:8] == b"ftyp" and head[8:] in _HEIF_BRANDS:
+        try:
+            import pillow_heif
+        except ImportError:
+            raise FileError(f"cannot read {path}: HEIC needs `pip install pillow-heif`") from None
+        pillow_heif.register_heif_opener()
+        formats = ("HEIF", *formats)
+    # Pillow's own limit, a global, would come before ours.
+    with _opening:
+        theirs, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+        try:
+            return Image.open(file, formats=formats)
+        except Image.UnidentifiedImageError:
+            raise FileError(f"cannot read {path}: it is damaged, or not an image") from None
+        finally:
+            Image.MAX_IMAGE_PIXELS = theirs
+
+
+def _decode(image: Image.Image, file: io.BufferedReader) -> Array:
+    jpeg = image.format in ("JPEG", "MPO")
+    if not jpeg and image.format not in ("PNG", "JPEG2000", "PPM"):
+        return _with_pillow(image)
+    file.seek(0)
+    data = file.read()
+    if image.format == "PNG":  # Pillow drops the low byte of 16-bit colour
+        return np.asarray(imagecodecs.png_decode(data))
+    if image.format == "JPEG2000" and image.mode in ("RGB", "RGBA"):  # here too
+        return np.asarray(imagecodecs.jpeg2k_decode(data))
+    if jpeg and len(data) * _PIXELS_IN_A_BYTE < image.width * image.height:
+        raise ValueError(f"it is too short for the {image.height}x{image.width} that it declares")
+    # imagecodecs is thrice as quick, but accepts a cut file; so it gets those that end properly.
+    if jpeg and image.mode in ("L", "RGB") and data.endswith(b"\xff\xd9"):
+        return np.asarray(imagecodecs.jpeg8_decode(data))
+    values = _with_pillow(image)
+    return values.astype(np.uint16) if image.format == "PPM" and image.mode == "I" else values
+
+
+def _with_pillow(image: Image.Image) -> Array:
+    if image.mode not in _AS_STORED or "transparency" in image.info:
+        plain = "L" if image.mode == "1" else "RGB"
+        image = image.convert("RGBA" if image.has_transparency_data else plain)
+    return np.asarray(image)
+
+
+def _orientation(image: Image.Image) -> Any:
+    if image.format == "PNG" and "exif" not in image.info:
+        return None  # asking would decode the image again
+    return image.getexif().get(ORIENTATION)
+
+
+def _finished(values: Array, orientation: Any, name: str) -> Raster:
+    values, alpha = without_alpha(upright(np.atleast_3d(values), orientation))
+    return Raster(values, None if alpha is None else alpha > 0, name=name, alpha=alpha)

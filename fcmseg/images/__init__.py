@@ -1,0 +1,1 @@
+"""What is particular to pictures: their form, colour spaces, neighbourhoods and masks."""

@@ -1,0 +1,71 @@
+"""Connected regions of a label image. Pixels that touch at a corner are connected."""
+
+import functools
+
+import numpy as np
+
+from fcmseg.engine.threads import Crew
+from fcmseg.images.scenes import Labelled, areas_of
+from fcmseg.kernels import regions as kernels
+from fcmseg.kernels.jit import Array
+from fcmseg.kernels.labelling import LEFT_OUT
+
+
+def _numbered(labels: Array, is_volume: bool) -> tuple[Array, int]:
+    """Number the regions of (depth, rows, columns) from 1; frames in time are not joined."""
+    from skimage.measure import label
+
+    if is_volume and len(labels) > 1:
+        numbers, count = label(labels, background=LEFT_OUT, return_num=True)
+        return numbers, count
+    numbers, count = np.empty(labels.shape, np.intp), 0
+    for frame, target in zip(labels, numbers, strict=True):
+        found, more = label(frame, background=LEFT_OUT, return_num=True)
+        target[:] = np.where(found, found + count, 0) if count else found
+        count += more
+    return numbers, count
+
+
+def _stacked(labels: Array) -> Array:
+    return labels.reshape(-1, *labels.shape[-2:])
+
+
+def table(labels: Array, is_volume: bool) -> dict[str, Array]:
+    numbers, count = _numbered(_stacked(labels), is_volume)
+    classes, areas = np.zeros(count + 1, np.uint8), np.zeros(count + 1, np.int64)
+    sums, boxes = np.zeros((count + 1, 3)), np.zeros((count + 1, 6), np.int64)
+    kernels.measure(numbers, _stacked(labels), classes, areas, sums, boxes)
+    return {
+        "class": classes[1:],
+        "area": areas[1:],
+        "centroid": sums[1:, -labels.ndim :] / areas[1:, None],
+        "box": boxes[1:] if labels.ndim == 3 else boxes[1:, [1, 2, 4, 5]],
+    }
+
+
+def without_small(labels: Array, min_size: int, is_volume: bool) -> Array:
+    """Give the pixels of smaller regions to the nearest region of at least `min_size`."""
+    cleaned = _stacked(labels).copy()
+    numbers, _ = _numbered(cleaned, is_volume)
+    large = np.bincount(numbers.ravel()) >= min_size
+    small = ~large
+    large[0] = small[0] = False
+    kernels.absorb(cleaned, large[numbers], small[numbers], is_volume)
+    return cleaned.reshape(labels.shape)
+
+
+def cleaned(labelled: Labelled, min_size: int, is_volume: bool) -> Labelled:
+    if min_size < 2:
+        return labelled
+    labels = without_small(labelled.labels, min_size, is_volume)
+    memberships = functools.partial(_agreeing, labelled, labels)
+    return Labelled(labels, areas_of(labels, len(labelled.areas)), labelled.error, memberships)
+
+
+def _agreeing(before: Labelled, labels: Array, crew: Crew) -> Array:
+    """Where a label changed, its new class and its old one swap memberships."""
+    memberships = before.memberships(crew)
+    where = np.nonzero(labels != before.labels)
+    old, new = (*where, before.labels[where]), (*where, labels[where])
+    memberships[old], memberships[new] = memberships[new], memberships[old]
+    return memberships

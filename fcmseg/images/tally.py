@@ -1,0 +1,113 @@
+"""Add up the pixels of many images, in memory that does not grow with their number."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from fcmseg.engine import summaries
+from fcmseg.engine.summaries import ALL, Summary
+from fcmseg.engine.threads import Crew
+from fcmseg.images.pixels import Pixels
+from fcmseg.images.spaces import Space, white_of
+from fcmseg.kernels.histograms import count_colors
+from fcmseg.kernels.jit import Array
+
+MOST_CELLS = 1 << 20
+HELD_PIXELS = 1 << 18  # small images wait, so that each need not pay for a sum of summaries
+
+
+@dataclass
+class _Group:
+    """The images of one type, range and number of bands."""
+
+    channels: int
+    kind: str
+    name: str
+    low: float = np.inf
+    high: float = -np.inf
+    images: int = 0
+    held: list[Array] = field(default_factory=list)
+    held_pixels: int = 0
+    parts: list[Summary] = field(default_factory=list)
+    table: Array | None = None  # of all 2^24 colours: exact, and of fixed size
+
+    def add(self, pixels: Pixels, crew: Crew) -> None:
+        self.low, self.high = min(self.low, pixels.low), max(self.high, pixels.high)
+        self.images += 1
+        values, keep = pixels.values, pixels.keep
+        if self.table is not None or len(values) >= HELD_PIXELS:
+            self.count(values, keep, crew)
+            return
+        self.held.append(values[keep > 0] if len(keep) else values.copy())
+        self.held_pixels += len(values)
+        if self.held_pixels >= HELD_PIXELS:
+            self.count(self.release(), ALL, crew)
+
+    def release(self) -> Array:
+        held, self.held, self.held_pixels = self.held, [], 0
+        return np.concatenate(held)
+
+    def count(self, values: Array, keep: Array, crew: Crew) -> None:
+        if self.kind == "uint8" and self.channels == 3:
+            self.table = np.zeros(1 << 24, np.int64) if self.table is None else self.table
+            count_colors(summaries.flat(values), keep, self.table)
+            return
+        if self.channels == 1 and self.kind == "uint8":
+            self.parts.append(summaries.sketch(values, keep, summaries.Bounds(0, 255, True), crew))
+        else:
+            self.parts.append(summaries.summarise(values, keep, MOST_CELLS, crew))
+        limit = summaries.cells_allowed(MOST_CELLS, self.channels)
+        if sum(map(len, self.parts)) > min(2 * limit, 2 * len(self.parts[0]) + (1 << 16)):
+            self.parts = [summaries.total(self.parts, limit)]
+
+    def summary(self, crew: Crew) -> Summary:
+        if self.held:
+            self.parts.append(summaries.summarise(self.release(), ALL, MOST_CELLS, crew))
+        if self.table is not None:
+            colors = np.flatnonzero(self.table != 0)
+            rgb = colors.astype("<u4").view(np.uint8).reshape(-1, 4)[:, :3]
+            self.parts.append(Summary(rgb.astype(float), self.table[colors].astype(float), 0.0))
+            self.table = None
+        return summaries.joined(self.parts)
+
+
+class Tally:
+    """Images of different types or bands are kept apart until the end, and then converted."""
+
+    def __init__(self, color_space: str) -> None:
+        self.color_space = color_space
+        self.groups: dict[tuple[str, int, float], _Group] = {}
+
+    def add(self, pixels: Pixels, crew: Crew) -> None:
+        if not pixels.is_empty:
+            key = pixels.kind, pixels.channels, white_of(pixels)
+            group = self.groups.setdefault(key, _Group(pixels.channels, pixels.kind, pixels.name))
+            group.add(pixels, crew)
+
+    def finish(self, crew: Crew, strict: bool = True) -> tuple[Space, Summary]:
+        """Return the space of most images, and all pixels in its units.
+
+        Images that cannot be converted are an error if `strict`, and are otherwise passed over.
+        """
+        if not self.groups:
+            raise ValueError("there are no images to fit, or no pixels to use in them")
+        groups = sorted(self.groups.values(), key=lambda group: -group.images)
+        first = Space.of(groups[0], self.color_space, groups[0].name)
+        gains = []
+        for group in groups:
+            try:
+                gains.append((group, first.gain_for(group, group.name)))
+            except ValueError:
+                if strict:
+                    raise
+        whole = _Group(max(group.channels for group, _ in gains), first.kind, "")
+        parts = []
+        for group, gain in gains:
+            whole.low, whole.high = (
+                min(whole.low, group.low * gain),
+                max(whole.high, group.high * gain),
+            )
+            summary = group.summary(crew)
+            means = np.broadcast_to(summary.means * gain, (len(summary), whole.channels))
+            parts.append(Summary(means, summary.weights, summary.width))
+        return Space.of(whole, self.color_space), summaries.joined(parts)

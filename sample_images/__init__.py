@@ -1,0 +1,1 @@
+"""Images to try fcmseg on. README.md has their credits."""
