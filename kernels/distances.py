@@ -4,6 +4,8 @@ A row of `classes` is a centre of `dims` numbers, then what the method keeps bes
 (η), or the `dims` x `dims` matrix that makes the class round.
 """
 
+from typing import Any
+
 from fcmseg.kernels.jit import Array, step
 
 
@@ -58,15 +60,23 @@ def shaped(tile: Array, n: int, classes: Array, dims: int, out: Array, spare: Ar
 
 
 @step
+def _closer(best: Any, index: Any, distance: Any, other: Any) -> tuple[Any, Any]:
+    return distance if distance < best else best, other if distance < best else index
+
+
+@step
 def nearest(distances: Array, n: int, least: Array, which: Array) -> None:
     """Find each sample's smallest distance, and the first class that has it."""
-    real, row = distances.dtype.type, distances[0]
-    for k in range(n):
-        least[k], which[k] = row[k], real(0)
-    for i in range(1, len(distances)):
-        row, index = distances[i], real(i)
+    real, last = distances.dtype.type, len(distances) - 1
+    for i in range(0, max(last, 1), 3):  # three classes a pass; past the last, it repeats
+        first = distances[0]
+        a, b, c = (
+            distances[min(i + 1, last)],
+            distances[min(i + 2, last)],
+            distances[min(i + 3, last)],
+        )
         for k in range(n):
-            distance, so_far, before = row[k], least[k], which[k]
-            # A later class has a higher index, so `max` picks it without a masked store.
-            which[k] = max(before, index if distance < so_far else real(0))
-            least[k] = min(so_far, distance)
+            best, index = (least[k], which[k]) if i else (first[k], real(0))
+            best, index = _closer(best, index, a[k], real(i + 1))
+            best, index = _closer(best, index, b[k], real(i + 2))
+            least[k], which[k] = _closer(best, index, c[k], real(i + 3))

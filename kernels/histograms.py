@@ -4,13 +4,17 @@ import functools
 
 import numpy as np
 
-from fcmseg.kernels.jit import Array, Step, jit
+from fcmseg.kernels.jit import Array, Step, jit, step
 from fcmseg.kernels.tiles import fill, unchanged, workspace
 
 GRID_BITS = 15
-FINE_BITS = 8  # of a pixel's place within its cell; so one grid holds 2^24 pixels
+FINE_BITS = 6  # of a pixel's place within its cell
 FINE = (1 << FINE_BITS) - 1
-LOW_HALF = (1 << 32) - 1
+# A cell is one word: three sums of places, then the count. It is spilled before any overflows.
+SPILL_BITS = 11
+FIELD_BITS = FINE_BITS + SPILL_BITS
+FIELD = (1 << FIELD_BITS) - 1
+TURNS = 8
 MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -18,56 +22,70 @@ MIX = np.uint64(0x9E3779B97F4A7C15)
 def grid_counter(load: Step) -> Step:
     @jit
     def count_grid(
-        data: Array, keep: Array, frame: Array, start: int, stop: int, grid: Array
-    ) -> None:
+        data: Array, keep: Array, frame: Array, start: int, stop: int, grid: Array, spills: Array
+    ) -> int:
         """Add pixels to `grid`; `frame` brings them to units of 1 / 2^FINE_BITS of a cell.
 
-        A cell is two words: the count, and three sums of places. Integers add in any order to
-        the same bits, and far sooner than floats when neighbours fall in the same cell.
+        Full cells move to `spills`, as (cell, word); their number is returned. Integers add in
+        any order to the same bits, and far sooner than floats when neighbours share a cell.
         """
-        tile, length = workspace(4, 9, np.float32)
-        cells, words = np.empty(length, np.uint32), np.empty((2, length), np.int64)
-        weight, xs, ys, zs, low, high = tile[0], tile[1], tile[2], tile[3], words[0], words[1]
-        bits = GRID_BITS // frame.shape[1]
+        tile, length = workspace(4, 7, np.float32)
+        cells, words, spilled = np.empty(length, np.uint32), np.empty(length, np.int64), 0
+        weight, xs, ys, zs = tile[0], tile[1], tile[2], tile[3]
+        bits = np.int32(GRID_BITS // frame.shape[1])
         half, top = np.float32(0.5), np.float32((1 << bits + FINE_BITS) - 1)
         for first in range(start, stop, length):
-            count = min(length, stop - first)
-            for k in range(fill(load, unchanged, data, keep, frame, first, count, tile)):
+            n = fill(load, unchanged, data, keep, frame, first, min(length, stop - first), tile)
+            for k in range(n):
                 x = np.int32(min(xs[k] + half, top))
                 y = np.int32(min(ys[k] + half, top))
                 z = np.int32(min(zs[k] + half, top))
-                cell = x >> FINE_BITS | (y >> FINE_BITS | z >> FINE_BITS << bits) << bits
-                cells[k] = 2 * cell
-                low[k] = np.int32(weight[k]) | (x & FINE) << 32
-                high[k] = y & FINE | (z & FINE) << 32
-            for k in range(count):
-                place = np.uint64(cells[k])
-                grid[place] += low[k]
-                grid[place + np.uint64(1)] += high[k]
+                cells[k] = x >> FINE_BITS | (y >> FINE_BITS | z >> FINE_BITS << bits) << bits
+                upper = z & FINE | np.int32(weight[k]) << FIELD_BITS
+                words[k] = x & FINE | (y & FINE) << FIELD_BITS | upper << 2 * FIELD_BITS
+            # Neighbours in one cell would wait for each other, so parts of the tile take turns.
+            for turn in range(n // TURNS):
+                for part in range(TURNS):
+                    k = np.uint64(turn + part * (n // TURNS))
+                    cell = np.uint64(cells[k])
+                    word = grid[cell] + words[k]
+                    if word >> 3 * FIELD_BITS + SPILL_BITS:
+                        spills[spilled, 0], spills[spilled, 1] = cell, word
+                        word, spilled = 0, spilled + 1
+                    grid[cell] = word
+        return spilled
 
     return count_grid
 
 
+@step
+def _unpack(word: int, sums: Array) -> None:
+    for field in range(4):
+        sums[field] += word >> field * FIELD_BITS & FIELD
+
+
 @jit
-def read_grids(grids: Array, means: Array, counts: Array) -> int:
-    """Write the mean, in cells, and the count of each occupied cell; return their number."""
-    channels, found = means.shape[1], 0
-    bits = GRID_BITS // channels
+def read_grids(grids: Array, spills: Array, means: Array, counts: Array) -> int:
+    """Write the mean, in cells, and the count of each occupied cell; return their number.
+
+    `spills` are in the order of their cells.
+    """
+    channels, found, spill = means.shape[1], 0, 0
+    bits, sums = GRID_BITS // channels, np.zeros(4, np.int64)
     for cell in range(1 << GRID_BITS):
-        count = x = y = z = 0
         for part in range(len(grids)):
-            count += grids[part, 2 * cell] & LOW_HALF
-        if count == 0:
-            continue
-        for part in range(len(grids)):
-            x += grids[part, 2 * cell] >> 32 & LOW_HALF
-            y += grids[part, 2 * cell + 1] & LOW_HALF
-            z += grids[part, 2 * cell + 1] >> 32 & LOW_HALF
-        for channel in range(channels):
-            corner = cell >> bits * channel & (1 << bits) - 1
-            means[found, channel] = corner + (x, y, z)[channel] / (count << FINE_BITS)
-        counts[found] = count
-        found += 1
+            if grids[part, cell]:
+                _unpack(grids[part, cell], sums)
+        while spill < len(spills) and spills[spill, 0] == cell:
+            _unpack(spills[spill, 1], sums)
+            spill += 1
+        if sums[3]:
+            for channel in range(channels):
+                corner = cell >> bits * channel & (1 << bits) - 1
+                means[found, channel] = corner + sums[channel] / (sums[3] << FINE_BITS)
+            counts[found], found = sums[3], found + 1
+            for field in range(4):
+                sums[field] = 0
     return found
 
 

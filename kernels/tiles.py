@@ -13,7 +13,7 @@ from fcmseg.kernels.jit import Array, Step, allocating_step, jit, step
 
 LANES = 64  # tiles are padded to a multiple, so that no sample takes a scalar tail loop
 LINE = 64  # bytes in a cache line
-TILE_BYTES = 20_000
+TILE_BYTES = 20000
 
 
 @allocating_step

@@ -113,6 +113,10 @@ class Pool:
         self.regions: list[Summary] = []
         self.n_regions = 0
 
+    @property
+    def is_empty(self) -> bool:
+        return not self.tally.groups and not self.space
+
     def digest(self, pixels: Pixels, crew: Crew) -> Digest:
         options = self.options
         if pixels.is_empty:

@@ -3,7 +3,7 @@
 import functools
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -79,9 +79,7 @@ class Model:
         `min_size` replace the model's own.
         """
         began, checked = time.perf_counter(), option_rules.parse(options, FOR_A_MODEL)
-        model = self.adjusted(
-            **{name: getattr(checked, name) for name in ("smooth", "min_size") if name in options}
-        )
+        model = self.adjusted(checked, options)
         if is_chunked(image):
             from fcmseg.api.lazy import segment_with
 
@@ -118,13 +116,7 @@ class Model:
 
     def named(self, names: Sequence[str]) -> "Model":
         """Return the model with a name for each class. A repeated name merges classes."""
-        listed = [] if isinstance(names, str) else list(names)
-        if len(listed) != self.n_classes or not all(
-            isinstance(name, str) and name for name in listed
-        ):
-            raise OptionError(
-                f"names must be a list of {self.n_classes} names, one for each class, not {names!r}"
-            )
+        listed = self.checked_names(names, self.n_classes)
         kept = tuple(dict.fromkeys(map(str, listed)))
         if len(kept) == len(listed):
             return replace(self, names=kept)
@@ -144,8 +136,18 @@ class Model:
 
         save(self, Path(path))
 
-    def adjusted(self, **changes: Any) -> "Model":
-        """The model with another `smooth` or `min_size`."""
+    @staticmethod
+    def checked_names(names: Sequence[str], count: int) -> tuple[str, ...]:
+        listed = () if isinstance(names, str) else tuple(names)
+        if len(listed) != count or not all(isinstance(name, str) and name for name in listed):
+            raise OptionError(
+                f"names must be a list of {count} names, one for each class, not {names!r}"
+            )
+        return listed
+
+    def adjusted(self, options: Options, given: Collection[str]) -> "Model":
+        """The model with the `smooth` and `min_size` of `options`, where those were `given`."""
+        changes = {name: getattr(options, name) for name in ("smooth", "min_size") if name in given}
         if self.sight and changes.get("smooth", 0) != 0:
             raise OptionError(
                 "smooth does not apply to a taught model, which has a vote of its own"

@@ -192,16 +192,15 @@ class Segmentation(Result):
 
     def preview(self, longest: int = PREVIEW) -> Array:
         """RGB: a small copy of the image beside its classes; of a stack, the middle frame."""
-        step = -(-max(self.labels.shape[-2:]) // longest)
-        frame = (len(self.labels) // 2,) * (self.labels.ndim - 2)
-        part = (
-            *frame,
-            slice(step // 2 % len(self.labels[frame]), None, step),
-            slice(0, None, step),
-        )
+        part = self._preview_part(longest)
         labels = np.ascontiguousarray(self.labels[part])
         before = pictures.display(self._pixels.part(part), Crew())
         return np.hstack([before, pictures.colored(labels, self.model.palette(), Crew())])
+
+    def _preview_part(self, longest: int) -> tuple[Any, ...]:
+        shape = self.labels.shape
+        every = slice(None, None, -(-max(shape[-2:]) // longest))
+        return *(shape[0] // 2,) * (len(shape) - 2), every, every
 
     def _picked(self, classes: Any, color: Any, at: Any) -> list[int]:
         if color is not None:

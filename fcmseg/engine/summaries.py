@@ -107,12 +107,18 @@ def sketch(values: Array, keep: Array, bounds: Bounds, crew: Crew) -> Summary:
     frame = frame_for(values.dtype, origin, (1 << histograms.FINE_BITS) / width, channels)
     count, data = histograms.grid_counter(loader(channels)), flat(values)
     # Integer sums do not depend on how they are split, so each thread takes one grid.
-    parts = spans(n, min(1 << 23, max(CHUNK, n // crew.size)))
-    grids = np.zeros((len(parts), 2 << histograms.GRID_BITS), np.int64)
-    crew.map(lambda i: count(data, keep, frame, *parts[i], grids[i]), range(len(parts)))
+    parts = spans(n, min(1 << 24, max(CHUNK, n // crew.size)))
+    grids = np.zeros((len(parts), 1 << histograms.GRID_BITS), np.int64)
+
+    def count_part(part: int) -> Array:
+        start, stop = parts[part]
+        spills = np.empty((stop - start >> histograms.SPILL_BITS, 2), np.int64)
+        return spills[: count(data, keep, frame, start, stop, grids[part], spills)]
+
+    spills = np.concatenate(crew.map(count_part, range(len(parts))))
     room = min(n, 1 << histograms.GRID_BITS)
     means, counts = np.empty((room, channels)), np.empty(room)
-    found = histograms.read_grids(grids, means, counts)
+    found = histograms.read_grids(grids, spills[np.argsort(spills[:, 0])], means, counts)
     exact = whole and width == 1
     return Summary(origin + means[:found] * width, counts[:found], 0.0 if exact else width)
 

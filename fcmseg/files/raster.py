@@ -15,6 +15,7 @@ from fcmseg.errors import FileError
 Array = NDArray[Any]
 
 ORIENTATION = 274  # the EXIF and TIFF tag
+NODATA = 42113  # the TIFF tag of GDAL
 BANDS_IN_A_PIXEL = 4  # more count as further pixels, towards the limit
 
 

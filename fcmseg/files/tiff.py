@@ -13,9 +13,8 @@ import numpy as np
 import tifffile
 from tifffile import EXTRASAMPLE, PHOTOMETRIC
 
-from fcmseg.files.raster import ORIENTATION, Array, Raster, check_size, upright
+from fcmseg.files.raster import NODATA, ORIENTATION, Array, Raster, check_size, upright
 
-NODATA = 42113
 PIXEL_SCALE = 33550
 GEO_TAGS = (PIXEL_SCALE, 33922, 34264, 34735, 34736, 34737)
 _JPEG_CODECS = (6, 7, 33007, 34892)  # tifffile turns their YCbCr into RGB

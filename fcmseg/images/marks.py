@@ -74,7 +74,7 @@ def _as_bytes(values: Array) -> Array:
 
 def _numbers(grey: Array, name: str) -> Array:
     """Tell class numbers from black and white, whose edges may be soft."""
-    if grey.dtype.kind == "f" and 0 <= grey.min() and grey.max() <= 1:
+    if grey.dtype.kind == "f" and grey.min() >= 0 and grey.max() <= 1:
         grey = grey * 255
     elif grey.dtype == np.uint16 and grey.max() > 255:
         grey = grey >> 8

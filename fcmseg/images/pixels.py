@@ -54,15 +54,16 @@ class Pixels:
         return ("ZYX" if self.is_volume else "TYX")[-len(self.shape) :]
 
     def part(self, index: tuple[Any, ...]) -> "Pixels":
-        """Some of the pixels, to be shown."""
         image = np.ascontiguousarray(self.image[index])
+        keep = self.keep.reshape(self.shape)[index].flatten() if len(self.keep) else ALL
         return replace(
-            self, values=image.reshape(-1, self.channels), shape=image.shape[:-1], keep=ALL
+            self, values=image.reshape(-1, self.channels), shape=image.shape[:-1], keep=keep
         )
 
 
 def is_chunked(image: Any) -> bool:
-    return hasattr(image, "__dask_graph__") and hasattr(image, "numblocks")
+    array = image.values if isinstance(image, Raster) else image
+    return hasattr(array, "__dask_graph__") and hasattr(array, "numblocks")
 
 
 def to_pixels(image: Any, options: Options, crew: Crew, private: bool = True) -> Pixels:

@@ -1,6 +1,7 @@
 """Add up the pixels of many images, in memory that does not grow with their number."""
 
-from dataclasses import dataclass, field
+import math
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -35,7 +36,7 @@ class _Group:
         self.low, self.high = min(self.low, pixels.low), max(self.high, pixels.high)
         self.images += 1
         values, keep = pixels.values, pixels.keep
-        if self.table is not None or len(values) >= HELD_PIXELS:
+        if self.table is not None or math.prod(pixels.shape) >= HELD_PIXELS:
             self.count(values, keep, crew)
             return
         self.held.append(values[keep > 0] if len(keep) else values.copy())
@@ -61,6 +62,8 @@ class _Group:
             self.parts = [summaries.total(self.parts, limit)]
 
     def summary(self, crew: Crew) -> Summary:
+        if self.held and self.table is not None:
+            self.count(self.release(), ALL, crew)
         if self.held:
             self.parts.append(summaries.summarise(self.release(), ALL, MOST_CELLS, crew))
         if self.table is not None:
@@ -69,6 +72,18 @@ class _Group:
             self.parts.append(Summary(rgb.astype(float), self.table[colors].astype(float), 0.0))
             self.table = None
         return summaries.joined(self.parts)
+
+
+def for_transport(pixels: Pixels, crew: Crew) -> Pixels:
+    """Shrink a photo to its distinct colours, with their counts in `keep`: it tallies the same."""
+    if pixels.kind != "uint8" or pixels.channels != 3 or len(pixels.values) < HELD_PIXELS:
+        return pixels
+    colors = summaries.summarise(pixels.values, pixels.keep, MOST_CELLS, crew)
+    if not colors.exact:
+        return pixels
+    return replace(
+        pixels, values=colors.means.astype(np.uint8), keep=colors.weights.astype(np.int32)
+    )
 
 
 class Tally:

@@ -1,0 +1,56 @@
+"""The `fcmseg` command."""
+
+import sys
+import warnings
+from typing import Annotated, Any
+
+import typer
+
+import fcmseg
+from fcmseg.cli import bench, cluster, segment, teach
+from fcmseg.cli.shared import say
+from fcmseg.errors import OptionError
+from fcmseg.files.text import cause_of
+
+FAILED, WRONG_CALL, INTERRUPTED = 1, 2, 130
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in (segment.segment, teach.teach, cluster.cluster, bench.bench):
+    app.command()(command)
+
+
+@app.callback(invoke_without_command=True)
+def overview(
+    context: typer.Context, version: Annotated[bool, typer.Option("--version")] = False
+) -> None:
+    """Fuzzy-clustering image segmentation."""
+    if version or context.invoked_subcommand is None:
+        print(f"fcmseg {fcmseg.__version__}" if version else context.get_help())
+        raise typer.Exit
+
+
+def run(arguments: list[str] | None = None) -> int:
+    """Return the exit status. Bad input gets one line, and no traceback."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("default", fcmseg.ClusteringWarning)
+            warnings.showwarning = _show_warning
+            return int(app(arguments, prog_name="fcmseg", standalone_mode=False) or 0)
+    except (KeyboardInterrupt, typer.Abort):
+        return INTERRUPTED
+    except (ValueError, OSError, MemoryError, ImportError) as error:
+        say(f"fcmseg: {cause_of(error)}")
+        return WRONG_CALL if isinstance(error, OptionError) else FAILED
+    except Exception as error:
+        if not hasattr(error, "format_message"):  # which the parser's errors have
+            raise
+        say(f"fcmseg: {error.format_message()}")
+        return WRONG_CALL
+
+
+def _show_warning(message: Any, *where: Any, **more: Any) -> None:
+    say(f"Warning: {message}")
+
+
+def main() -> None:
+    sys.exit(run())

@@ -1,0 +1,169 @@
+"""fcmseg segment"""
+
+import contextlib
+import json
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import fcmseg
+from fcmseg.cli import shared
+from fcmseg.cli.shared import flag, say
+from fcmseg.engine.options import COLOR_SPACES, METHODS
+from fcmseg.files.text import printable
+
+if TYPE_CHECKING:
+    from fcmseg.batch.summary import Batch
+
+MOST_LISTED = 10
+Switch = typer.Option
+
+
+def segment(
+    inputs: Annotated[list[Path], typer.Argument(help="Images, videos, Zarr arrays or folders.")],
+    out: Annotated[Path, typer.Option("-o", "--out", help="The folder to write to.")],
+    n_clusters: shared.Count = None,
+    each: Annotated[bool, Switch("--each", help="Give each image classes of its own.")] = False,
+    model: Annotated[Path | None, typer.Option(help="Use the classes of a saved model.")] = None,
+    refit: Annotated[bool, Switch("--refit", help="Fit the shared classes again.")] = False,
+    names: shared.Names = None,
+    save: Annotated[
+        str | None,
+        typer.Option(
+            help="Of labels, color, binary, overlay, memberships, uncertainty; or none. [default: labels,color]"
+        ),
+    ] = None,
+    binary: Annotated[
+        str | None,
+        typer.Option(
+            help="Also write a black and white mask of: brightest, darkest, class numbers or names, or #rrggbb."
+        ),
+    ] = None,
+    color_space: Annotated[str | None, flag("color_space", f"{', '.join(COLOR_SPACES)}.")] = None,
+    smooth: Annotated[
+        str | None,
+        flag("smooth", "For noise: the reach of the neighbours' vote in pixels, or auto."),
+    ] = None,
+    superpixels: Annotated[
+        str | None,
+        flag("superpixels", "For photos: cluster about N small regions, or auto.", metavar="N"),
+    ] = None,
+    min_size: shared.MinSize = None,
+    mask: Annotated[
+        Path | None, flag("mask", "An image that is white at the pixels to use.")
+    ] = None,
+    roi: Annotated[str | None, flag("roi", "The box to use: top,left,bottom,right.")] = None,
+    every: Annotated[int | None, flag("every", "Take every Nth frame of a video.")] = None,
+    pixel_size: Annotated[
+        str | None, typer.Option(help="A pixel's side, such as 0.5mm, for areas.")
+    ] = None,
+    method: Annotated[str | None, flag("method", f"{', '.join(METHODS)}.")] = None,
+    m: shared.M = None,
+    eta: shared.Eta = None,
+    init: shared.Init = None,
+    n_init: shared.NInit = None,
+    max_iter: shared.MaxIter = None,
+    tol: shared.Tol = None,
+    defuzzify: shared.Defuzzify = None,
+    random_state: shared.Seed = None,
+    n_threads: shared.Threads = None,
+    max_pixels: shared.MaxPixels = None,
+    channel_axis: Annotated[
+        str | None, flag("channel_axis", "Of a Zarr array: an axis, or none.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(help="Run on the Dask scheduler at this address.")
+    ] = None,
+    as_json: Annotated[bool, Switch("--json", help="Print the outcome as JSON.")] = False,
+) -> None:
+    """Segment images into masks, a table and a report. A rerun resumes."""
+    options = shared.options_in(
+        locals() | {"superpixels": "true" if superpixels == "auto" else superpixels}
+    )
+    with _progress_bar() as progress:
+        batch = fcmseg.segment_folder(
+            inputs, out, each=each, model=model, refit=refit, names=shared.listed(names), save=save,
+            binary=_binary(binary, shared.listed(names) or []), pixel_size=pixel_size,
+            client=scheduler, progress=progress, **options,
+        )  # fmt: skip
+    _tell_troubles(batch)
+    print(json.dumps(_outcome(batch)) if as_json else _overview(batch))
+    raise typer.Exit(1 if batch.failures else 0)
+
+
+def _binary(text: str | None, names: list[str]) -> Any:
+    parts = [
+        int(part) if part.isdecimal() and part not in names else part
+        for part in shared.listed(text) or ()
+    ]
+    return parts[0] if len(parts) == 1 else parts or None
+
+
+@contextlib.contextmanager
+def _progress_bar() -> Iterator[Callable[[str, int, int], None] | None]:
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich import console, progress
+
+    columns = *progress.Progress.get_default_columns(), "left", progress.MofNCompleteColumn()
+    with progress.Progress(*columns, console=console.Console(stderr=True), transient=True) as bar:
+        tasks: dict[str, progress.TaskID] = {}
+
+        def update(stage: str, done: int, total: int) -> None:
+            if stage not in tasks:
+                tasks[stage] = bar.add_task(stage)
+            bar.update(tasks[stage], completed=done, total=total)
+
+        yield update
+
+
+def _tell_troubles(batch: "Batch") -> None:
+    failures = [
+        cause if name in cause else f"{name}: {cause}" for name, cause in batch.failures.items()
+    ]
+    remarks = [
+        f"{entry.title}: {note}"
+        for entry in batch.entries
+        for note in entry.record.get("notes", ())
+    ]
+    for prefix, lines in (("fcmseg:", failures), ("Warning:", batch.notes + remarks)):
+        for line in lines[:MOST_LISTED]:
+            say(f"{prefix} {line}")
+        if len(lines) > MOST_LISTED:
+            say(f"{prefix} and {len(lines) - MOST_LISTED} more, in the report")
+    if misfits := batch.misfits:
+        say(
+            f"Warning: the classes suit {len(misfits)} of the images badly (misfit), as {misfits[0]}; see the report"
+        )
+
+
+def _overview(batch: "Batch") -> str:
+    lines = []
+    if batch.model and (done := [entry for entry in batch.entries if entry.error is None]):
+        classes = done[0].classes
+        for i, shares in enumerate(zip(*(entry.shares for entry in done), strict=True)):
+            name = printable(classes["names"][i]) if classes["names"] else ""
+            color = classes["colors"][i] if classes["centers"][i] else "(spare)"
+            lines.append(f"{i:>3}  {color}  {sum(shares) / len(shares):6.1%}  {name}".rstrip())
+    skipped = f" ({batch.n_skipped} by an earlier run)" if batch.n_skipped else ""
+    lines.append(
+        f"{batch.n_images} segmented{skipped}, {len(batch.failures)} failed. See {printable(batch.out / 'report.html')}"
+    )
+    return "\n".join(lines)
+
+
+def _outcome(batch: "Batch") -> dict[str, Any]:
+    return {
+        "out": str(batch.out),
+        "segmented": batch.n_images,
+        "skipped": batch.n_skipped,
+        "failures": batch.failures,
+        "misfits": batch.misfits,
+        "too_unlike": batch.too_unlike,
+        "notes": batch.notes,
+        "rows": list(batch.rows()),
+    }
