@@ -24,6 +24,9 @@ Function = TypeVar("Function", bound=Step)
 
 # Without "nnan" and "ninf": NaN marks pixels that are left out.
 FLAGS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}}
+# A call that stays a call is bound to whichever copy was loaded first, and the copies round
+# differently: a kernel from the cache would give other bits than a fresh one.
+INLINED: Any = {**FLAGS, "forceinline": True}
 
 _lock = threading.RLock()
 # A child must not inherit the lock from a thread that is compiling.
@@ -35,12 +38,12 @@ if hasattr(os, "register_at_fork"):
 
 def step(function: Function) -> Function:
     """Mark a function that kernels call. It cannot allocate, so its slices count no references."""
-    return cast(Function, register_jitable(_nrt=False, **FLAGS)(function))
+    return register_jitable(_nrt=False, **INLINED)(function)
 
 
 def allocating_step(function: Function) -> Function:
     """Mark a function that kernels call and that makes arrays."""
-    return cast(Function, register_jitable(_nrt=True, **FLAGS)(function))
+    return register_jitable(_nrt=True, **INLINED)(function)
 
 
 def jit(function: Function) -> Function:

@@ -7,7 +7,7 @@ import numpy as np
 from numba import types
 from numba.extending import overload
 
-from fcmseg.kernels.jit import FLAGS, step
+from fcmseg.kernels.jit import INLINED, step
 
 # For each float: its integer twin, and the terms that bring each series to its precision.
 _FORMATS: dict[Any, tuple[Any, Any, int, int]] = {
@@ -39,7 +39,7 @@ def _polynomial(x: Any, coefficients: Any) -> Any:
     return total
 
 
-@overload(log2, jit_options=FLAGS)
+@overload(log2, jit_options=INLINED)
 def _compiled_log2(x):  # type: ignore[no-untyped-def]  # Numba wants both signatures bare
     real, integer, terms, _ = _FORMATS[x]
     digits = np.finfo(real).nmant
@@ -56,7 +56,7 @@ def _compiled_log2(x):  # type: ignore[no-untyped-def]  # Numba wants both signa
     return compiled
 
 
-@overload(exp2, jit_options=FLAGS)
+@overload(exp2, jit_options=INLINED)
 def _compiled_exp2(x):  # type: ignore[no-untyped-def]
     real, integer, _, terms = _FORMATS[x]
     digits, bias = np.finfo(real).nmant, np.finfo(real).maxexp - 1

@@ -10,6 +10,7 @@ from fcmseg.kernels.rules import TINY
 
 MASS, MOMENT = 1, 2
 WORST_CONDITION = 1e6
+LEAST_ETA = 1e-8  # a class can shrink onto one sample; below this, rounding would keep it moving
 
 
 @step
@@ -93,7 +94,7 @@ def update_center(state: Array, sums: Array, dims: int) -> float:
 
 @step
 def update_scale(state: Array, sums: Array, dims: int) -> float:
-    eta = max(sums[MOMENT + dims] / sums[MASS], TINY)
+    eta = max(sums[MOMENT + dims] / sums[MASS], LEAST_ETA)
     shift = abs(np.sqrt(eta) - np.sqrt(state[dims]))
     state[dims] = eta
     return float(max(shift, update_center(state, sums, dims)))

@@ -11,7 +11,7 @@ import numpy as np
 
 from fcmseg import reference
 from fcmseg.api.segmenting import segment
-from fcmseg.engine.options import FOR_IMAGES, parse
+from fcmseg.engine.options import Options
 from fcmseg.engine.threads import Crew
 from fcmseg.images.pictures import display
 from fcmseg.images.pixels import to_pixels
@@ -60,9 +60,12 @@ def distinct_start(rows: Array, count: int) -> Array:
     return np.random.default_rng(0).choice(colors, count, replace=False)
 
 
-def compare(image: Any, n_clusters: int, full_size: bool) -> Benchmark:
-    rgb = display(to_pixels(image, parse({"n_clusters": n_clusters}, FOR_IMAGES), Crew()), Crew())
-    rgb = rgb.reshape(-1, *rgb.shape[-2:])
+def as_rgb(image: Any) -> Array:
+    rgb = display(to_pixels(image, Options(), Crew()), Crew())
+    return rgb.reshape(-1, *rgb.shape[-2:])
+
+
+def compare(rgb: Array, n_clusters: int, full_size: bool) -> Benchmark:
     step = 1 if full_size else int(np.ceil(np.sqrt(rgb.size / 3 * n_clusters / REFERENCE_WORK)))
     rgb = np.ascontiguousarray(rgb[::step, ::step])
     rows = rgb.reshape(-1, 3)

@@ -86,12 +86,15 @@ def of_regions(
     return build(ladder, space, options, notes, scales), samples
 
 
-def measured(model: Model, sizes: Sequence[float] | Array, error: float) -> Model:
+def measured(
+    model: Model, sizes: Sequence[float] | Array, error: float, levels: Array | None = None
+) -> Model:
     """Record the fitted data's class sizes and Σ least squared distance."""
     whole = np.zeros(model.n_classes)
     whole[: len(sizes)] = sizes
-    return replace(model, class_sizes=whole, rms=float(np.sqrt(error / whole.sum())))
+    return replace(model, class_sizes=whole, rms=float(np.sqrt(error / whole.sum())), levels=levels)
 
 
-def measured_on(model: Model, samples: Samples) -> Model:
-    return measured(model, *model.classes.label(samples, "max", np.empty(len(samples), np.int64)))
+def measured_on(model: Model, samples: Samples, levels: Array | None = None) -> Model:
+    sizes, error = model.classes.label(samples, "max", np.empty(len(samples), np.int64))
+    return measured(model, sizes, error, levels)

@@ -166,6 +166,11 @@ class LazySegmentation(Segmentation):
         return self.model.misfit(np.sqrt(self._totals[-1] / max(1, self.areas.sum())))
 
     @property
+    def exposure(self) -> float:
+        """Not measured by chunks."""
+        return 1.0
+
+    @property
     def pixel_size(self) -> tuple[float, float, str] | None:
         return self._work.chunks.raster.pixel_size
 

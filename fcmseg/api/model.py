@@ -49,6 +49,7 @@ class Model:
     superpixels: int = 0
     region_scales: Array | None = None
     sight: Sight | None = None  # if it was taught
+    levels: Array | None = None  # how bright the fitted images were
     n_iter: int = 0
     converged: bool = True
     objective: float = float("nan")

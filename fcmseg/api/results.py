@@ -17,9 +17,10 @@ from fcmseg.engine.threads import Crew
 from fcmseg.errors import OptionError
 from fcmseg.files import writing
 from fcmseg.files.reading import TIFF_SUFFIXES
-from fcmseg.images import pictures, regions, scenes
+from fcmseg.images import exposure, pictures, regions, scenes
 from fcmseg.images.pixels import Pixels, size_text
 from fcmseg.images.scenes import Labelled
+from fcmseg.images.spaces import FULL_SCALE, white_of
 from fcmseg.kernels.jit import Array
 from fcmseg.kernels.labelling import LEFT_OUT
 
@@ -118,6 +119,16 @@ class Segmentation(Result):
     def misfit(self) -> float:
         """RMS distance to the centres, over that of the pixels that the model was fitted on."""
         return self.model.misfit(self._labelled.rms)
+
+    @property
+    def exposure(self) -> float:
+        """Below 1 if the whole image is darker than those of the model's fit, above if brighter."""
+        if (
+            white_of(self._pixels) != white_of(self.model.image_space)
+            and self._pixels.kind not in FULL_SCALE
+        ):
+            return 1.0  # the white of plain numbers is a guess
+        return exposure.ratio(exposure.levels_of(self._pixels), self.model.levels)
 
     @property
     def pixel_size(self) -> tuple[float, float, str] | None:

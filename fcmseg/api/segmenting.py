@@ -14,7 +14,7 @@ from fcmseg.engine.options import FOR_IMAGES, Options, parse
 from fcmseg.engine.threads import Crew
 from fcmseg.errors import FileError, warn
 from fcmseg.files import reading
-from fcmseg.images import noise, regions, superpixels
+from fcmseg.images import exposure, noise, regions, superpixels
 from fcmseg.images.pixels import Pixels, is_chunked, to_pixels
 from fcmseg.images.scenes import PlainScene, Scene
 from fcmseg.images.smoothing import SmoothScene, Voting
@@ -43,6 +43,7 @@ def segment(image: Any, n_clusters: int | str | None = None, **options: Any) -> 
     """
     began, checked = time.perf_counter(), parse({"n_clusters": n_clusters, **options}, FOR_IMAGES)
     notes: Notes = []
+    result: Segmentation
     with Crew(checked.n_threads) as crew:
         if is_chunked(image):
             from fcmseg.api.lazy import segment_chunks
@@ -89,6 +90,6 @@ def segment_pixels(
             else PlainScene(seen, coordinates)
         )
     labelled = scene.label(model.classes, model.defuzzify, crew)
-    model = building.measured(model, labelled.areas, labelled.error)
+    model = building.measured(model, labelled.areas, labelled.error, exposure.levels_of(pixels))
     labelled = regions.cleaned(labelled, options.min_size, pixels.is_volume)
     return Segmentation(model, time.perf_counter() - began, crew.size, labelled, pixels)

@@ -17,6 +17,7 @@ from fcmseg.engine.tables import TableSpace
 from fcmseg.errors import FileError
 from fcmseg.files.writing import write_bytes
 from fcmseg.images import features
+from fcmseg.images.exposure import QUANTILES
 from fcmseg.images.features import Sight
 from fcmseg.images.spaces import Space
 from fcmseg.kernels.jit import Array
@@ -58,6 +59,7 @@ def dumps(model: Model) -> str:
         "owners": classes.owners,
         "floor": classes.floor,
         "rms": model.rms,
+        "levels": model.levels,
         "n_iter": model.n_iter,
         "converged": model.converged,
         "objective": model.objective,
@@ -162,14 +164,14 @@ def _space(fields: dict[str, Any]) -> Space | TableSpace:
         "channels",
     )
     _need(isinstance(kind, str) and np.dtype(kind).kind in "buif", "kind")
-    low, high, offset = (float(_numbers(image, key)) for key in ("low", "high", "offset"))
+    low, high, origin = (float(_numbers(image, key)) for key in ("low", "high", "offset"))
     return Space(
         image["color_space"],
         channels,
         kind,
         low,
         high,
-        offset,
+        origin,
         float(_numbers(image, "scale", low=1e-308)),
     )
 
@@ -214,6 +216,8 @@ def _model(fields: dict[str, Any]) -> Model:
     floor = float(_numbers(fields, "floor", low=0))
     centers = _numbers(fields, "centers", count, space.channels, gaps=True)
     _need(not np.isnan(centers[owners]).any(), "centers")
+    region_scales = _numbers(fields, "region_scales", dims) if fields["superpixels"] else None
+    _need((fields["region_scales"] is None) == (region_scales is None), "region_scales")
     scores = fields["scores"] and {
         int(k): float(np.array(v, float)) for k, v in fields["scores"].items()
     }
@@ -235,8 +239,9 @@ def _model(fields: dict[str, Any]) -> Model:
         smooth=fields["smooth"],
         min_size=fields["min_size"],
         superpixels=fields["superpixels"],
-        region_scales=_numbers(fields, "region_scales", dims) if fields["superpixels"] else None,
+        region_scales=region_scales,
         sight=sight,
+        levels=None if fields["levels"] is None else _numbers(fields, "levels", len(QUANTILES)),
         n_iter=int(fields["n_iter"]),
         converged=bool(fields["converged"]),
         objective=float(_numbers(fields, "objective", gaps=True)),

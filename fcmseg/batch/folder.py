@@ -98,10 +98,9 @@ def segment_folder(
         for name in (SUMMARY, REPORT, *[MODEL] * (not each and model is None)):
             output.check_free(name)
         run = Run(output, sources, crew, checked, progress or (lambda *_: None))
-        alone = len(sources) == 1 and not sources[0].is_video
         recipe = replace(
             recipe,
-            n_threads=checked.n_threads if alone else 1,
+            n_threads=checked.n_threads if run.alone else 1,
             scratch=output.scratch,
             remote=crew.remote,
         )

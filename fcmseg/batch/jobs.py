@@ -1,16 +1,17 @@
 """One image's work, from its file to the bytes of its outputs. It may run on another machine."""
 
-import time
-from collections.abc import Iterator
+import functools
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from fcmseg.api import pool
 from fcmseg.api.building import Notes
-from fcmseg.api.fitting import Digest, Pool
 from fcmseg.api.model import Model
+from fcmseg.api.pool import Digest
 from fcmseg.api.results import Segmentation
 from fcmseg.api.segmenting import segment_pixels
 from fcmseg.batch import inputs
@@ -48,7 +49,7 @@ class Job:
 
     @property
     def key(self) -> str:
-        return key_of(self.source.name, self.frame and self.frame.index)
+        return key_of(self.source.name, self.frame.index if self.frame else None)
 
     @property
     def stem(self) -> str:
@@ -68,7 +69,6 @@ class Done:
     record: Record
     files: dict[str, Content]
     preview: bytes
-    model: Model | None  # if the image got classes of its own
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,24 +88,29 @@ class Recipe:
         kinds = USUAL_KINDS[: 1 if streamed else None] if self.kinds is None else self.kinds
         return kinds if self.binary is None or "binary" in kinds else (*kinds, "binary")
 
-    def digest(self, job: Job) -> Iterator[Digest] | list[Digest]:
+    def digest(self, job: Job) -> Iterable[Digest | None]:
         """What the job adds to the shared classes."""
         if job.error:
             raise job.error
-        pool, crew = Pool(self.options), Crew()
         if job.streamed:
             from fcmseg.api.lazy import blocks_for_a_pool
 
-            return (
-                pool.digest(block, crew)
-                for block in blocks_for_a_pool(self._large(job), self.options)
-            )
+            blocks = blocks_for_a_pool(self._large(job), self.options)
+            return (pool.digest(block, self.options, Crew()) for block in blocks)
         if job.ended is not None:
             return []
-        digest = pool.digest(self._pixels(job, crew), crew)
-        return [
-            for_transport(digest, crew) if self.remote and isinstance(digest, Pixels) else digest
-        ]
+        part = pool.digest(self._pixels(job, Crew()), self.options, Crew())
+        if self.remote and part and isinstance(part.content, Pixels):
+            part = replace(part, content=for_transport(part.content, Crew()))
+        return [part]
+
+    def fit_alone(self, job: Job) -> tuple[Model, Notes]:
+        """The classes of a batch's only image, just as `segment` finds them."""
+        if job.error:
+            raise job.error
+        notes = Notes()
+        with Crew(self.n_threads) as crew:
+            return replace(self, names=None)._result(job, crew, notes).model, notes
 
     def segment(self, job: Job) -> Done | None:
         if job.error:
@@ -114,20 +119,16 @@ class Recipe:
             return None
         stamp, notes = job.stamp or inputs.stamp(job.source.path), Notes()
         with Crew(self.n_threads) as crew:
-            result, own = (
-                self._streamed(job, crew, notes)
-                if job.streamed
-                else self._in_memory(job, crew, notes)
-            )
+            result = self._result(job, crew, notes)
         kinds = self.kinds_for(job.streamed)
         record = {"stamp": stamp, "streamed": job.streamed, "notes": notes, **_figures(result, job)}
-        if own:
+        if not self.model:
             record["classes"] = classes_of(result.model)
         elif job.probe and not job.streamed:
             record["probe"] = self._probe(result)
         write = self._stream_out if job.streamed else self._encode
         files = dict(write(result, job, kinds))
-        return Done(record, files, writing.encode_jpeg(result.preview(PREVIEW)), own)
+        return Done(record, files, writing.encode_jpeg(result.preview(PREVIEW)))
 
     def _pixels(self, job: Job, crew: Crew) -> Pixels:
         if job.source.path.is_dir():
@@ -144,26 +145,24 @@ class Recipe:
             check_size(job.source.path, shape, 1, self.options.max_pixels)
         return image
 
-    def _in_memory(self, job: Job, crew: Crew, notes: Notes) -> tuple[Segmentation, Model | None]:
-        pixels, began = self._pixels(job, crew), time.perf_counter()
-        if self.model:
-            return self.model.segment_pixels(pixels, crew, began), None
-        result = segment_pixels(pixels, self.options, crew, notes, began)
-        return result.model.named(self.names).segment_pixels(
-            pixels, crew, began
-        ) if self.names else result, result.model
+    def _result(self, job: Job, crew: Crew, notes: Notes) -> Segmentation:
+        find: Callable[[], Segmentation]
+        apply: Callable[[Model], Segmentation]
+        if job.streamed:
+            from fcmseg.api import lazy
 
-    def _streamed(self, job: Job, crew: Crew, notes: Notes) -> tuple[Segmentation, Model | None]:
-        from fcmseg.api import lazy
-
-        image = self._large(job)
+            image = self._large(job)
+            find = functools.partial(lazy.segment_chunks, image, self.options, crew, notes, 0.0)
+            apply = functools.partial(
+                lazy.segment_with, image=image, options=self.options, began=0.0
+            )
+        else:
+            pixels = self._pixels(job, crew)
+            find = functools.partial(segment_pixels, pixels, self.options, crew, notes, 0.0)
+            apply = functools.partial(Model.segment_pixels, pixels=pixels, crew=crew, began=0.0)
         if self.model:
-            return lazy.segment_with(self.model, image, self.options, 0.0), None
-        result = lazy.segment_chunks(image, self.options, crew, notes, 0.0)
-        named = self.names and lazy.segment_with(
-            result.model.named(self.names), image, self.options, 0.0
-        )
-        return named or result, result.model
+            return apply(self.model)
+        return apply(find().model.named(self.names)) if self.names else find()
 
     def _array(self, result: Segmentation, kind: str) -> Any:
         if kind == "binary":
@@ -263,6 +262,7 @@ def _figures(result: Segmentation, job: Job) -> Record:
     return {
         "areas": [areas.tolist() for areas in by_frame],
         "misfit": result.misfit,
+        "exposure": result.exposure,
         "time": job.frame and job.frame.time,
         "pixel_size": result.pixel_size,
     }

@@ -12,8 +12,8 @@ import numpy as np
 
 from fcmseg.api import storage
 from fcmseg.api.building import Notes
-from fcmseg.api.fitting import Pool
 from fcmseg.api.model import Model
+from fcmseg.api.pool import Pool
 from fcmseg.batch import inputs, report
 from fcmseg.batch.inputs import Input
 from fcmseg.batch.jobs import Done, Job, Recipe, classes_of, key_of
@@ -44,7 +44,7 @@ def signature(options: Options, *more: Any) -> str:
     }
 
     def hashed(array: Any) -> Any:
-        return np.shape(array), hashlib.sha256(np.ascontiguousarray(array)).hexdigest()
+        return np.shape(array), hashlib.sha256(np.asarray(array).tobytes()).hexdigest()
 
     return hashlib.sha256(
         json.dumps([chosen, *more], sort_keys=True, default=hashed).encode()
@@ -61,6 +61,10 @@ class Run:
     notes: list[str] = field(default_factory=list)
     n_skipped: int = 0
     _lengths: dict[str, int] = field(default_factory=dict)
+
+    @property
+    def alone(self) -> bool:
+        return len(self.sources) == 1 and not self.sources[0].is_video
 
     def saved_model(self, folders: list[str], refit: bool) -> Model | None:
         """The classes of an earlier run, if they still apply. If not, note what is to be fitted."""
@@ -92,26 +96,28 @@ class Run:
 
     def fit(self, recipe: Recipe, folders: list[str]) -> Model | None:
         """Return the shared classes, or None if no input could be read."""
-        pool, notes, missed = Pool(self.options, strict=False), Notes(), set()
-        with Crew(self.options.n_threads) as crew:
-            for job, digests in self._outcomes(
-                "Finding classes", recipe.digest, self._jobs(self.sources)
-            ):
+        stage, jobs = "Finding classes", self._jobs(self.sources)
+        model, notes, missed = None, Notes(), set()
+        if self.alone:
+            for _, outcome in self._outcomes(stage, recipe.fit_alone, jobs):
+                model, notes = (None, notes) if isinstance(outcome, Exception) else outcome
+        else:
+            pool = Pool(self.options, strict=False)
+            for job, digests in self._outcomes(stage, recipe.digest, jobs):
                 try:
-                    if isinstance(digests, Exception):
-                        raise digests
-                    for digest in digests:
+                    for digest in _unless_failed(digests):
                         pool.add(digest, Crew())
-                except Exception as error:
-                    if not isinstance(error, ValueError):  # the file's content is not at fault
-                        missed.add(job.source.name)
-            if pool.is_empty:
-                return None
-            model = pool.fit(crew, notes)
-        self.keep_model(model, folders, notes, missed)
+                except ValueError:  # the next stage reports it
+                    continue
+                except (OSError, MemoryError):  # the content is not at fault, so it may return
+                    missed.add(job.source.name)
+            with Crew(self.options.n_threads) as crew:
+                model = pool.fit(crew, notes) if pool.n_images else None
+        if model:
+            self._keep_model(model, folders, notes, missed)
         return model
 
-    def keep_model(
+    def _keep_model(
         self, model: Model, folders: list[str], notes: list[str], missed: set[str]
     ) -> None:
         plan = self.output.get("fit") or {}
@@ -137,11 +143,9 @@ class Run:
         n_done = 0
         for job, done in self._outcomes("Segmenting", recipe.segment, jobs):
             try:
-                if isinstance(done, Exception):
-                    raise done
-                self._keep(job, done, wanted)
+                self._keep(job, _unless_failed(done), wanted)
                 n_done += done is not None
-            except Exception as error:
+            except (OSError, ValueError, MemoryError) as error:
                 if isinstance(error, OSError) and error.errno in _FATAL:
                     raise
                 errors[job.key] = cause_of(error).replace(str(job.source.path), job.source.name)
@@ -221,7 +225,11 @@ class Run:
         frames: list[Any] = [None]
         if source.is_video:
             whole: Record = self.output.get(key_of(source.name, None)) or {}
-            frames = self._frames(self._lengths.get(source.name, whole.get("frames", 0)))
+            frames = self._frames(
+                self._lengths[source.name]
+                if source.name in self._lengths
+                else whole.get("frames", 0)
+            )
             frames += [None] * (key_of(source.name, None) in errors)
         for frame in frames:
             key = key_of(source.name, frame)
@@ -279,12 +287,20 @@ class Run:
     ) -> Iterator[tuple[Job, Any]]:
         jobs, total = planned
         self.progress(stage, 0, total)
-        alone = total == 1 and not self.workers.remote
         for done, outcome in enumerate(
-            self.workers.in_order(work, jobs, lambda job: alone or job.stays_here), 1
+            self.workers.in_order(
+                work, jobs, lambda job: job.stays_here or (self.alone and not self.workers.remote)
+            ),
+            1,
         ):
             yield outcome
             self.progress(stage, done, max(done, total))
+
+
+def _unless_failed(outcome: Any) -> Any:
+    if isinstance(outcome, Exception):
+        raise outcome
+    return outcome
 
 
 def _times(source: Input) -> list[int] | None:

@@ -14,9 +14,10 @@ from fcmseg.files.text import for_a_cell
 
 COLUMNS = (
     *("file", "frame", "time", "class", "name", "center", "color", "pixels", "share"),
-    *("area", "unit", "misfit", "flag", "error"),
+    *("area", "unit", "misfit", "exposure", "flag", "error"),
 )
 MISFIT = 1.3  # above this, an image is flagged
+EXPOSURE = 1.18  # and so is one that is this many times brighter or darker
 UNLIKE = 1.3  # shared classes that leave this much more distance than each image's own,
 VISIBLE = 0.04  # and by this share of black to white, do not suit the images
 
@@ -33,7 +34,10 @@ class Entry:
 
     @property
     def is_misfit(self) -> bool:
-        return self.record.get("misfit", 0) > MISFIT
+        return (
+            self.record.get("misfit", 0) > MISFIT
+            or not 1 / EXPOSURE < self.record.get("exposure", 1) < EXPOSURE
+        )
 
     @property
     def title(self) -> str:
@@ -95,6 +99,7 @@ class Batch:
             row |= {
                 "time": record["time"] and round(record["time"], 6),
                 "misfit": round(record["misfit"], 3),
+                "exposure": round(record["exposure"], 3),
             }
             row |= {
                 "flag": "misfit" if entry.is_misfit else None,

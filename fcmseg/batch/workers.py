@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from fcmseg.engine.threads import usable_cores
+from fcmseg.files.text import cause_of
 
 Job = TypeVar("Job")
 Outcome = TypeVar("Outcome")
@@ -29,17 +30,17 @@ class Workers:
         def finished() -> tuple[Job, Outcome | Exception]:
             job, future = waiting.popleft()
             try:
-                return job, work(job) if future is None else future.result()
-            except Exception as error:  # one bad file never stops the run
-                if self.remote and "Cancel" in type(error).__name__:
-                    raise ConnectionError(
-                        f"the Dask scheduler dropped the work ({error}); run again to resume"
-                    ) from error
-                return job, error
+                return job, _guarded(work, job) if future is None else future.result()
+            except Exception as error:  # from the cluster, since the work's own are returned
+                if type(error).__name__ == "KilledWorker":
+                    return job, MemoryError("each worker that took it died; it may be too large")
+                raise ConnectionError(
+                    f"Dask dropped the work ({error!r}); run again to resume"
+                ) from error
 
         try:
             for job in jobs:
-                waiting.append((job, None if here(job) else self.submit(work, job)))
+                waiting.append((job, None if here(job) else self.submit(_guarded, work, job)))
                 if len(waiting) > 2 * self.count:
                     yield finished()
             while waiting:
@@ -48,6 +49,16 @@ class Workers:
             for _, future in waiting:
                 if future is not None:
                     future.cancel()
+
+
+def _guarded(work: Callable[[Job], Outcome], job: Job) -> Outcome | Exception:
+    """One bad file never stops the run. Its error comes back in a plain form that travels."""
+    try:
+        return work(job)
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno:
+            return OSError(error.errno, error.strerror, error.filename)
+        return (MemoryError if isinstance(error, MemoryError) else ValueError)(cause_of(error))
 
 
 @contextlib.contextmanager

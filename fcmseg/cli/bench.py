@@ -24,13 +24,14 @@ def bench(
     ] = False,
 ) -> None:
     """Time fcmseg beside the naive NumPy version, and compare their answers."""
-    from fcmseg.api.benchmarking import ITERATIONS, compare
+    from fcmseg.api.benchmarking import ITERATIONS, as_rgb, compare
 
     path = image or Path(str(resources.files("fcmseg.sample_images") / "hillside.jpg"))
     if not path.exists():
         raise OptionError(f"{path} does not exist")
+    rgb = as_rgb(path)
     say("Timing. The reference takes most of the wait.")
-    found = compare(path, n_clusters, full_size)
+    found = compare(rgb, n_clusters, full_size)
     thinned = (
         f" (one pixel in {found.step} each way; --full-size takes all)" if found.step > 1 else ""
     )

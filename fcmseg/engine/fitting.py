@@ -23,7 +23,7 @@ from fcmseg.engine.solver import (
 )
 from fcmseg.kernels.jit import Array
 from fcmseg.kernels.rules import OBJECTIVE, TINY
-from fcmseg.kernels.sums import MASS
+from fcmseg.kernels.sums import LEAST_ETA, MASS
 
 FUZZINESS_STEPS = (2.0, 1.5, 1.3, 1.2, 1.1, 1.05)
 COLLAPSED = 0.1  # centres this close, relative to the classes' radius, are one
@@ -207,7 +207,7 @@ class _Fitter:
         plan = self.plan(name, m)
         classes = plan.method.blank(centers)
         sums = self.exact().sweep(updating_eta(method_for("fcm", m)), classes, plan.tuning)
-        classes[:, -1] = np.maximum(sums[:, -1] / np.maximum(sums[:, MASS], 1e-300), 1e-12)
+        classes[:, -1] = np.maximum(sums[:, -1] / np.maximum(sums[:, MASS], 1e-300), LEAST_ETA)
         if self.given is not None:
             part = plan.method.repels and not self.textbook
             rng = np.random.default_rng(options.random_state)
@@ -216,6 +216,8 @@ class _Fitter:
             plan = replace(plan, method=updating_eta(plan.method))
         if self.textbook:
             return plan, settle(self.ladder.source, self.ladder, plan, classes)
+        if updated:  # on wide cells, a class would shrink onto one that is not a sample
+            return plan, settle(self.ladder.compact, self.ladder, plan, classes)
         return plan, self.finish(plan, self.polish(plan, classes[None]))
 
     def fit_lee(self, count: int) -> Fit:

@@ -9,7 +9,7 @@ from typing import Any
 
 import imagecodecs
 import numpy as np
-from PIL import Image, ImageSequence
+from PIL import Image, ImageSequence, UnidentifiedImageError
 
 from fcmseg.errors import FileError
 from fcmseg.files.raster import (
@@ -65,7 +65,7 @@ def read_image(path: str | os.PathLike[str], max_pixels: int) -> Raster:
             check_size(path, (frames,) * (frames > 1) + image.size[::-1], 1, max_pixels)
             if frames > 1:
                 values = np.stack(
-                    [frame.convert("RGBA") for frame in ImageSequence.Iterator(image)]
+                    [np.asarray(frame.convert("RGBA")) for frame in ImageSequence.Iterator(image)]
                 )
             else:
                 values = _decode(image, file)
@@ -105,13 +105,13 @@ def _open(file: io.BufferedReader, head: bytes, path: Path) -> Image.Image:
         theirs, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
         try:
             return Image.open(file, formats=formats)
-        except Image.UnidentifiedImageError:
+        except UnidentifiedImageError:
             raise FileError(f"cannot read {path}: it is damaged, or not an image") from None
         finally:
             Image.MAX_IMAGE_PIXELS = theirs
 
 
-def _decode(image: Image.Image, file: io.BufferedReader) -> Array:
+def _decode(image: Any, file: io.BufferedReader) -> Array:
     jpeg = image.format in ("JPEG", "MPO")
     if not jpeg and image.format not in ("PNG", "JPEG2000", "PPM"):
         return _with_pillow(image)
@@ -126,6 +126,14 @@ def _decode(image: Image.Image, file: io.BufferedReader) -> Array:
     # imagecodecs is thrice as quick, but accepts a cut file; so it gets those that end properly.
     if jpeg and image.mode in ("L", "RGB") and data.endswith(b"\xff\xd9"):
         return np.asarray(imagecodecs.jpeg8_decode(data))
+    if (
+        image.format == "PPM"
+        and data.startswith(b"P6")
+        and (tile := image.tile[0]).codec_name == "ppm"
+        and tile.args[-1] > 255
+    ):
+        deep = np.frombuffer(data, ">u2", 3 * image.width * image.height, tile.offset)
+        return deep.reshape(image.height, image.width, 3)
     values = _with_pillow(image)
     return values.astype(np.uint16) if image.format == "PPM" and image.mode == "I" else values
 

@@ -166,23 +166,31 @@ def _framed(
     )
     numeric = [i for i, count in counts.items() if 2 * count >= len(sample)]
 
-    def is_data(cells: list[Any]) -> bool:
-        found = [
-            numbers.is_number(cells[i])
-            for i in numeric
-            if i < len(cells) and not numbers.is_missing(cells[i])
-        ]
-        return 2 * sum(found) > len(found) and 2 * _filled(cells) > usual
+    def count_numbers(cells: list[Any]) -> int:
+        return sum(numbers.is_number(cells[i]) for i in numeric if i < len(cells))
 
-    first = next((i for i, (_, cells) in enumerate(lines) if is_data(cells)), 0)
-    above = [
-        line
-        for line in lines[:first]
-        if 2 * _filled(line[1]) >= usual
-        and (usual == 1 or _filled(line[1]) > 1 or len(line[1]) == usual)
+    def is_heading(cells: list[Any]) -> bool:
+        wide = 2 * _filled(cells) >= usual and (_filled(cells) > 1 or len(cells) == usual)
+        return wide and 2 * count_numbers(cells) < len(numeric)
+
+    whole = [
+        i for i, (_, cells) in enumerate(lines[:1000]) if count_numbers(cells) == len(numeric)
+    ] or [0]
+    # A title can hold a number too; then a full header follows it.
+    late = [
+        i
+        for i, (_, cells) in enumerate(lines[: whole[0] + 4])
+        if is_heading(cells) and _filled(cells) >= usual and not any(map(numbers.is_number, cells))
     ]
-    top = max(
-        reversed(above) if usual == 1 else above, key=lambda line: _filled(line[1]), default=None
+    start = next((i for i in whole if not late or i > late[0]), whole[0])
+    headings = [i for i in range(start) if is_heading(lines[i][1])]
+    at = max(headings[:: -1 if usual == 1 else 1], key=lambda i: _filled(lines[i][1]), default=-1)
+    top = lines[at] if headings else None
+    # From the header on, any row with a number is data, so that a slip in it is not passed over.
+    first = next(
+        i
+        for i in range(at + 1, start + 1)
+        if i == start or (count_numbers(lines[i][1]) and (top or _filled(lines[i][1]) >= usual))
     )
     if top is None and (
         header or (header is None and _names_years(lines[first][1], lines[first + 1 :]))

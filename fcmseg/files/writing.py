@@ -97,6 +97,8 @@ def _write_tiff(
     import tifffile
 
     arguments = {"photometric": "rgb" if "S" in axes else "minisblack", **placement, **more}
+    if axes == "CYX" and len(values) > 1 and not {"imagej", "ome"} & set(placement):
+        arguments["planarconfig"], axes = "separate", "SYX"  # bands of one page, as a GIS expects
     # OME would otherwise get a new UUID, and so other bytes, each time.
     fixed = {"UUID": str(uuid.UUID(int=0))} if placement.get("ome") else {}
     arguments["metadata"] = {**placement.get("metadata", {}), **fixed, "axes": axes}

@@ -1,0 +1,98 @@
+import numpy as np
+import pytest
+from helpers import COLORS, photo, scene, truth
+from skimage.measure import label, regionprops
+
+import fcmseg
+
+
+@pytest.fixture(scope="module")
+def result():
+    return fcmseg.segment(scene(), 3, roi=(0, 0, 48, 60))
+
+
+def test_colored(result):
+    palette = np.vstack([np.rint(result.centers), np.zeros((253, 3))])
+    np.testing.assert_array_equal(result.colored(), palette[result.labels])
+    assert result.colored(["red", "#00ff00", (1, 2, 3)])[[0, 47, 0], [0, 40, 55]].tolist() == [
+        [255, 0, 0],
+        [0, 255, 0],
+        [1, 2, 3],
+    ]
+    for palette in (["red"], ["red", "red", "no such"]):
+        with pytest.raises(ValueError, match=r"palette|color"):
+            result.colored(palette)
+
+
+def test_sixteen_bits_and_floats_show_in_the_same_colours(result):
+    for form in (scene().astype(np.uint16) * 257, scene() / 255):
+        other = fcmseg.segment(form, 3, roi=(0, 0, 48, 60))
+        np.testing.assert_array_equal(other.colored(), result.colored())
+        np.testing.assert_array_equal(other.overlay(), result.overlay())
+
+
+def test_binary(result):
+    named = result.model.named(["sky", "rock", "snow"]).segment(scene(), roi=(0, 0, 48, 60))
+    picks = [
+        (result.binary(), [2]), (result.binary("darkest"), [0]), (result.binary(1), [1]), (result.binary([]), []),
+        (named.binary(["sky", "brightest"]), [0, 2]), (result.binary(color="#ff4020"), [1]), (result.binary(at=(0, 55)), [2]),
+    ]  # fmt: skip
+    for found, classes in picks:
+        assert found.dtype == bool
+        np.testing.assert_array_equal(found, np.isin(result.labels, classes))
+    for arguments in ({"classes": 3}, {"classes": "sky"}, {"at": (0, 63)}, {"at": (48, 0)}):
+        with pytest.raises(fcmseg.OptionError):
+            result.binary(**arguments)
+
+
+def test_overlay_blends_and_leaves_out(result):
+    expected = np.where(
+        result.labels[..., None] == 255, scene(), 0.75 * scene() + 0.25 * COLORS[truth()]
+    )
+    np.testing.assert_allclose(result.overlay(COLORS, opacity=0.25), expected, atol=0.51)
+
+
+@pytest.mark.parametrize(
+    "image", [photo(step=8), photo(step=16)[..., 0] * np.ones((5, 1, 1), np.uint8)]
+)
+def test_regions_match_scikit_image(image):
+    result = fcmseg.segment(image, 3)
+    found, expected = result.regions(), regionprops(label(result.labels + 1))
+    assert found["area"].tolist() == [region.area for region in expected]
+    assert found["class"].tolist() == [
+        result.labels[tuple(region.coords[0])] for region in expected
+    ]
+    np.testing.assert_array_equal(found["box"], [region.bbox for region in expected])
+    np.testing.assert_allclose(found["centroid"], [region.centroid for region in expected])
+
+
+@pytest.mark.parametrize("name", ["mask.png", "mask.TIF"])
+def test_saved_labels_come_back(result, tmp_path, name):
+    result.save(tmp_path / name)
+    np.testing.assert_array_equal(fcmseg.read_labels(tmp_path / name), result.labels)
+    with pytest.raises(ValueError, match=r"\.png or \.tif"):
+        result.save(tmp_path / "mask.jpg")
+    with pytest.raises(FileNotFoundError, match=name):
+        result.save(tmp_path / "missing" / name)
+    assert [path.name for path in tmp_path.iterdir()] == [name]
+
+
+def test_small_regions_are_absorbed():
+    plain = fcmseg.segment(photo(), 4, roi=(0, 0, 150, 250))
+    cleaned = fcmseg.segment(photo(), 4, roi=(0, 0, 150, 250), min_size=30)
+    assert plain.regions()["area"].min() == 1 and cleaned.regions()["area"].min() >= 30
+    np.testing.assert_array_equal(cleaned.labels, plain.cleaned(30).labels)
+    np.testing.assert_array_equal(cleaned.labels == 255, plain.labels == 255)
+    np.testing.assert_array_equal(
+        cleaned.memberships.argmax(axis=-1)[:150, :250], cleaned.labels[:150, :250]
+    )
+    assert cleaned.areas.tolist() == np.bincount(cleaned.labels.ravel())[:4].tolist()
+    assert (cleaned.labels == plain.labels).mean() > 0.9
+
+
+def test_uncertainty_and_repr(result):
+    u = np.sort(result.memberships[:, :60], axis=-1)
+    np.testing.assert_allclose(result.uncertainty[:, :60], u[..., -2] / u[..., -1], rtol=1e-6)
+    assert not result.uncertainty[:, 60:].any()
+    assert repr(result).startswith("<Segmentation of 48x64: 3 classes (") and result.misfit == 1
+    assert result.validity["partition_coefficient"] > 0.99

@@ -1,0 +1,124 @@
+import csv
+import io
+
+import openpyxl
+import pytest
+
+ROWS = [
+    ("Zoë", 1.5, 1200.25),
+    ("=1+2", 1.25, 1100.5),
+    ("Müller, Jörg", 2, 1150),
+    ("d", -8.5, 5200.75),
+    ("e", -9, 5100.5),
+    ("f", -8.75, 5000),
+]
+
+
+def table(separator=",", number=str, header=("name", "size", "price")):
+    text = io.StringIO()
+    csv.writer(text, delimiter=separator).writerows(
+        [*[header] * bool(header), *((name, *map(number, rest)) for name, *rest in ROWS)]
+    )
+    return text.getvalue()
+
+
+def german(value):
+    return f"{value:,.2f}".translate(str.maketrans(",.", ".,"))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        table().encode(),
+        table().encode("utf-8-sig"),
+        table("\t").encode("utf-16"),
+        table(";", lambda x: str(x).replace(".", ",")).encode("cp1252"),
+        table(";", german).encode(),
+        table(",", german).encode(),
+        table(",", lambda x: f"${x:,.2f}".replace("$-", "−$")).encode(),
+        table(header=None).encode(),
+        table(header=("name", 2023, 2024)).encode(),
+        ("sep=|\n" + table("|")).encode(),
+        (
+            "Prices, by size\r\n\r\n"
+            + table().replace("\nd,", "\n,,\r\nd,")
+            + "Total,-21.5,18752\r\n\r\nSource: us\r\n"
+        ).encode(),
+        ("Survey;;\nYear;2024;\n" + table(";")).encode(),
+    ],
+)
+def test_tables_as_people_save_them(tmp_path, command, content):
+    (tmp_path / "clean.csv").write_text(table(), "utf-8")
+    (tmp_path / "t.csv").write_bytes(content)
+    found = []
+    for name in ("clean", "t"):
+        assert (
+            command("cluster", tmp_path / f"{name}.csv", "-c", 2, "-o", tmp_path / f"{name}.xlsx")[
+                0
+            ]
+            == 0
+        )
+        found.append(list(openpyxl.load_workbook(tmp_path / f"{name}.xlsx").active.values)[1:])
+    assert found[1] == found[0]
+    assert [row[:4] for row in found[1]] == [(*row, i // 3) for i, row in enumerate(ROWS)]
+
+
+def test_a_workbook_and_formulas_that_stay_text(tmp_path, command):
+    book = openpyxl.Workbook()
+    for row in [
+        ["Title"],
+        [],
+        ["id", "name", "size", "price"],
+        *([10 * i, *row] for i, row in enumerate(ROWS)),
+    ]:
+        book.active.append(row)
+    book.active["B5"].data_type = "s"
+    book.save(tmp_path / "t.xlsx")
+    status, out, errors = command("cluster", tmp_path / "t.xlsx", "-c", 2)
+    assert status == 0 and "on size, price; not on id, name" in errors
+    assert out.splitlines()[0] == "id,name,size,price,class,membership_0,membership_1"
+    assert out.splitlines()[2].startswith("10,'=1+2,1.25,1100.5,0,") and out.splitlines()[
+        4
+    ].startswith("30,d,-8.5,")
+    command("cluster", tmp_path / "t.xlsx", "-c", 2, "-o", tmp_path / "out.xlsx")
+    cell = openpyxl.load_workbook(tmp_path / "out.xlsx").active["B3"]
+    assert (cell.value, cell.data_type) == ("=1+2", "s")
+    assert command("cluster", tmp_path / "t.xlsx", "-o", tmp_path / "t.xlsx")[0] == 2
+
+
+@pytest.mark.parametrize(
+    ("text", "message", "remedy"),
+    [
+        (
+            "a;b\n1.234;5\n2.345;6\n9.876;7\n",
+            "line 2, column 'a': '1.234' could be 1.234 or 1234",
+            "--decimal ,",
+        ),
+        ("a,b\n1,2\n3,\n5,6\n7,9\n", "line 3, column 'b' is empty", "--skip-missing"),
+        ("a,b\n1,2\n3,4O\n5,6\n", "line 3, column 'b' is '4O'", "--columns a"),
+        ("a,b\n1,2O\n3,4\n5,6\n", "line 2, column 'b' is '2O'", "--columns a"),
+        ("a;b\n1,5;2\n3.5;4\n5,5;6\n", "line 3, column 'a' is '3.5'", "--columns 2"),
+        ("a,b\n1,2\n3,4,5\n5,6\n7,8\n", "line 3, has 3 cells", None),
+        ("a,b\n", "no rows of numbers", None),
+    ],
+)
+def test_doubt_is_an_error_with_a_remedy(tmp_path, command, text, message, remedy):
+    (tmp_path / "t.csv").write_text(text)
+    status, out, errors = command("cluster", tmp_path / "t.csv", "-c", 2)
+    assert status == 1 and message in errors and not out
+    if remedy:
+        assert command("cluster", tmp_path / "t.csv", "-c", 2, *remedy.split())[0] == 0
+
+
+def test_one_column_with_decimal_commas(tmp_path, command):
+    (tmp_path / "t.csv").write_text("length\n1,5\n1,75\n9,5\n9,25\n")
+    assert "centre 1.62" in command("cluster", tmp_path / "t.csv", "-c", 2)[2]
+
+
+def test_relation_prints_the_groups_at_each_level(tmp_path, command):
+    (tmp_path / "t.csv").write_text("who,a,b\nA,90,80\nB,88,81\nC,20,30\nD,22,29\n")
+    status, out, _ = command(
+        "cluster", tmp_path / "t.csv", "--method", "relation", "-o", tmp_path / "out.csv"
+    )
+    assert status == 0 and len(out.splitlines()) == 4 and "* λ = 0.9423    2  {A, B} {C, D}" in out
+    assert (tmp_path / "out.csv").read_text("utf-8-sig").splitlines()[-1] == "D,22,29,1"

@@ -1,0 +1,40 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fcmseg.engine import summaries
+from fcmseg.engine.summaries import ALL, Bounds
+from fcmseg.engine.threads import Crew
+
+
+def by_cell(values, width):
+    _, which, counts = np.unique(
+        np.floor(values / width)[:, ::-1], axis=0, return_inverse=True, return_counts=True
+    )
+    return np.stack(
+        [np.bincount(which.ravel(), column) / counts for column in values.T], axis=1
+    ), counts
+
+
+@given(st.integers(1, 3), st.integers(1, 20_000), st.sampled_from([3, 40, 256]), st.booleans())
+def test_the_grid_holds_each_cells_mean(channels, n, top, masked):
+    rng = np.random.default_rng(n)
+    values = rng.integers(0, top, (n, channels), np.uint8)
+    keep = np.append(1, rng.integers(0, 2, n - 1)).astype(np.uint8) if masked else ALL
+    found = summaries.sketch(values, keep, Bounds(0, 255, True), Crew())
+    means, counts = by_cell(values[keep > 0] if masked else values, found.width or 1)
+    np.testing.assert_allclose(found.means, means)
+    np.testing.assert_array_equal(found.weights, counts)
+
+
+@given(st.integers(1, 5), st.integers(0, 99))
+def test_summaries_of_parts_add_up_to_that_of_the_whole(channels, seed):
+    values = np.random.default_rng(seed).normal(0, 50, (6000, channels))
+    parts = [
+        summaries.summarise(part, ALL, 1024, Crew()) for part in np.array_split(values, [100, 4000])
+    ]
+    found = summaries.total(parts, 1024).in_order()
+    means, counts = by_cell(values, found.width)
+    assert len(found) <= 1024
+    np.testing.assert_allclose(found.means, means)
+    np.testing.assert_array_equal(found.weights, counts)
