@@ -164,7 +164,7 @@ class Model:
     def scene(self, pixels: Pixels, coordinates: Coordinates, crew: Crew) -> Scene:
         space = self.image_space
         if self.sight:
-            return TaughtScene(pixels, coordinates, space.color_space == "lab", self.sight)
+            return TaughtScene(pixels, coordinates, self.sight)
         if not self.smooth and not self.superpixels:
             return PlainScene(pixels, coordinates)
         pixels, found = noise.treated(pixels, self.smooth, crew)

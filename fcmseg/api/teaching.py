@@ -16,6 +16,7 @@ from fcmseg.errors import OptionError
 from fcmseg.files import folders
 from fcmseg.images import marks as mark_files
 from fcmseg.images import pictures, teaching
+from fcmseg.images.lessons import largest_cell, lessons_of
 from fcmseg.images.pixels import is_chunked, to_pixels
 from fcmseg.images.spaces import Space
 
@@ -46,15 +47,13 @@ def teach(
                 space = Space.for_cells(pixels, "rgb", pixels.name)
         assert space is not None
         numbers, paints = mark_files.unified(found)
-        largest, lessons = teaching.largest_cell(numbers), []
+        largest, lessons = largest_cell(numbers), []
         for (image, _), own in zip(
             pairs, numbers, strict=True
         ):  # read again, so as not to hold them all
             pixels, coordinates = space.admit(to_pixels(image, checked, crew, private=False))
-            lessons += teaching.lessons_of(pixels, coordinates, own, largest, crew)
-        taught = teaching.teach(
-            lessons, largest, space.color_space == "lab", checked.random_state, crew
-        )
+            lessons += lessons_of(pixels, coordinates, own, largest, crew)
+        taught = teaching.teach(lessons, largest, checked.random_state, crew)
     model = Model(
         space, taught.classes, space.to_values(taught.centers), taught.areas, taught.rms,
         min_size=checked.min_size, sight=taught.sight,

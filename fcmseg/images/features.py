@@ -7,7 +7,7 @@ import numpy as np
 from fcmseg.engine.classes import Classes
 from fcmseg.engine.samples import Coordinates, Planes
 from fcmseg.engine.threads import Crew
-from fcmseg.images import filters
+from fcmseg.images import filters, spaces
 from fcmseg.images.cells import Cells, cell_size, enlarged, shrunk
 from fcmseg.images.pixels import Pixels
 from fcmseg.images.scenes import Labelled
@@ -61,12 +61,16 @@ class Sight:
         return min(self.largest_cell, cell_size(shape, CELLS))
 
 
+def as_samples(seen: Array, counts: Array, sight: Sight, crew: Crew) -> Planes:
+    planes = seen.reshape(len(seen), -1) * sight.scales.astype(np.float32)[:, None]
+    return Planes.of(planes, counts.reshape(-1), crew)
+
+
 def graded(
     seen: Array, counts: Array, sight: Sight, classes: Classes, crew: Crew
 ) -> tuple[Array, float]:
     """Return planes of memberships for a frame's features, and its squared error."""
-    planes = seen.reshape(len(seen), -1) * sight.scales.astype(np.float32)[:, None]
-    u, closest = classes.summed_memberships(Planes.of(planes, counts.reshape(-1), crew))
+    u, closest = classes.summed_memberships(as_samples(seen, counts, sight, crew))
     return u.reshape(-1, *counts.shape), float(np.einsum("k,k", closest, counts.reshape(-1)))
 
 
@@ -80,7 +84,6 @@ def voted(u: Array, counts: Array, reach: float) -> Array:
 class TaughtScene:
     pixels: Pixels
     coordinates: Coordinates
-    is_lab: bool
     sight: Sight
 
     def label(self, classes: Classes, defuzzify: str, crew: Crew) -> Labelled:
@@ -89,7 +92,10 @@ class TaughtScene:
         grades, error = [], 0.0
         for cells in frames:
             seen = features(
-                cells.planes(self.coordinates, crew), cells.counts, sight.kind, self.is_lab
+                cells.planes(self.coordinates, crew),
+                cells.counts,
+                sight.kind,
+                spaces.is_lab(self.coordinates),
             )
             u, more = graded(seen, cells.counts, sight, classes, crew)
             grades.append(voted(u, cells.counts, sight.reach))

@@ -11,7 +11,7 @@ from fcmseg.kernels.jit import Array
 from fcmseg.kernels.labelling import LEFT_OUT
 
 
-def _numbered(labels: Array, is_volume: bool) -> tuple[Array, int]:
+def numbered(labels: Array, is_volume: bool) -> tuple[Array, int]:
     """Number the regions of (depth, rows, columns) from 1; frames in time are not joined."""
     from skimage.measure import label
 
@@ -31,7 +31,7 @@ def _stacked(labels: Array) -> Array:
 
 
 def table(labels: Array, is_volume: bool) -> dict[str, Array]:
-    numbers, count = _numbered(_stacked(labels), is_volume)
+    numbers, count = numbered(_stacked(labels), is_volume)
     classes, areas = np.zeros(count + 1, np.uint8), np.zeros(count + 1, np.int64)
     sums, boxes = np.zeros((count + 1, 3)), np.zeros((count + 1, 6), np.int64)
     kernels.measure(numbers, _stacked(labels), classes, areas, sums, boxes)
@@ -46,7 +46,7 @@ def table(labels: Array, is_volume: bool) -> dict[str, Array]:
 def without_small(labels: Array, min_size: int, is_volume: bool) -> Array:
     """Give the pixels of smaller regions to the nearest region of at least `min_size`."""
     cleaned = _stacked(labels).copy()
-    numbers, _ = _numbered(cleaned, is_volume)
+    numbers, _ = numbered(cleaned, is_volume)
     large = np.bincount(numbers.ravel()) >= min_size
     small = ~large
     large[0] = small[0] = False

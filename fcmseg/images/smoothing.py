@@ -16,7 +16,8 @@ from fcmseg.images.filters import Tile
 from fcmseg.images.noise import Noise, space_axes
 from fcmseg.images.pixels import Pixels
 from fcmseg.images.scenes import Labelled, areas_of
-from fcmseg.kernels import color, distances
+from fcmseg.images.spaces import is_lab
+from fcmseg.kernels import distances
 from fcmseg.kernels.filters import to_evidence, vote
 from fcmseg.kernels.jit import Array
 
@@ -113,7 +114,7 @@ class SmoothScene:
     def _softness(self, classes: Classes) -> float:
         """What noise adds to every squared distance."""
         at = self.coordinates
-        stretch = 100 if at.convert in (color.to_lab, color.grey_to_lab) else 1
+        stretch = 100 if is_lab(at) else 1
         noise = at.dims * float(self.voting.noise.sigma * np.mean(at.scale) * stretch) ** 2
         gap = closest_pair(classes.prototypes[:, : at.dims]) if len(classes.owners) > 1 else 1.0
         softness = max(noise, LEAST_SOFTNESS * gap, 1e-12)

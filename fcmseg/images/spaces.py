@@ -167,6 +167,10 @@ class Space:
         return pixels, self.coordinates(pixels.channels, gain)
 
 
+def is_lab(coordinates: Coordinates) -> bool:
+    return coordinates.convert in (color.to_lab, color.grey_to_lab)
+
+
 def bounds_of(image: Described) -> Bounds:
     return Bounds(image.low, image.high, not image.kind.startswith("float"))
 

@@ -25,7 +25,9 @@ CELLS = 36_000
 CELLS_IN_A_REGION = 12  # at least, where the user asks for many regions
 LIGHTNESS = 0.6  # shading changes L* within one object
 EDGE_SCALE = 2.0  # in cells; finer gradients are texture
-PLACE = (0.9, 0.55)  # the image's height and width, in units of the spread of its colours
+FLOW = 40.0  # across all borders, if they were no edges, against the weight of the whole image
+STEP = 1.2  # in spreads of the colours: a step that stops the flow
+PLACE = (1.3, 0.7)  # the image's height and width, in units of the spread of its colours
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,11 +45,14 @@ def count_of(superpixels: Any) -> int:
 def feature_scales(space: Space, rows: Array, areas: Array) -> Array:
     """How much each of a region's numbers counts."""
     scales = _color_scales(space)
-    colors = rows[:, :-2] * scales
-    variance = np.average((colors - np.average(colors, 0, areas)) ** 2, 0, areas).sum()
+    variance = _variance(rows[:, :-2] * scales, areas)
     # Rounding alone must not let place part a flat image.
     spread = np.sqrt(variance) if variance > 1e-8 else 0.0
     return np.concatenate([scales, np.multiply(PLACE, spread)])
+
+
+def _variance(colors: Array, areas: Array) -> float:
+    return float(np.average((colors - np.average(colors, 0, areas)) ** 2, 0, areas).sum())
 
 
 def _color_scales(space: Space) -> Array:
@@ -118,7 +123,10 @@ def _described(cells: Cells, planes: Array, weights: Array, count: int) -> _Fram
     sums = [np.bincount(region_of, row * cells.counts[used]) for row in (*planes[:, used], *places)]
     numbers[used] = region_of
     return _Frame(
-        cells, numbers, _evened(np.stack(sums, axis=1) / areas[:, None], areas, graph), areas
+        cells,
+        numbers,
+        _evened(np.stack(sums, axis=1) / areas[:, None], areas, weights, graph),
+        areas,
     )
 
 
@@ -167,17 +175,24 @@ def _merged(graph: _Graph, colors: Array, mass: Array, count: int) -> tuple[Arra
     return region_of, graph
 
 
-def _evened(rows: Array, areas: Array, graph: _Graph) -> Array:
+def _evened(rows: Array, areas: Array, weights: Array, graph: _Graph) -> Array:
     """Let the regions' numbers flow across their weak borders."""
     if not len(graph.first):
         return rows
     usual = 0.6 * np.average(graph.strengths, weights=graph.lengths) + 1e-9
-    flow = graph.lengths * np.exp(-((graph.strengths / usual) ** 2)) * FLOW / graph.lengths.sum()
+    # Where all borders are sharp, as in a drawing, none is weak: the step in colour tells.
+    colors = rows[:, :-2] * weights
+    steps = ((colors[graph.first] - colors[graph.second]) ** 2).sum(axis=1) / (
+        STEP**2 * _variance(colors, areas) + 1e-9
+    )
+    flow = (
+        FLOW
+        * np.exp(-((graph.strengths / usual) ** 2) - steps**2)
+        * graph.lengths
+        / graph.lengths.sum()
+    )
     out = rows.copy()
     kernels.diffuse(
         graph.first, graph.second, flow.astype(float), areas / areas.sum(), rows, 300, out
     )
     return out
-
-
-FLOW = 40.0

@@ -1,0 +1,356 @@
+"""Time each feature against its target: python benchmarks/features.py [DATA]"""
+
+import os
+import tempfile
+import tracemalloc
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import imageio.v3 as iio
+import numpy as np
+from common import (
+    FCMSEG,
+    SAMPLES,
+    Array,
+    against,
+    command,
+    duration,
+    once,
+    photo_files,
+    photos,
+    resized,
+    run_parts,
+    table,
+    timed,
+)
+from peers import installed
+
+import fcmseg
+from fcmseg.api.benchmarking import ITERATIONS, distinct_start
+from fcmseg.engine.options import METHODS
+
+Call = Callable[[Any], Any]
+HEADER = "", "time", "against", "ratio (target)"
+
+
+def versus(
+    title: str,
+    items: list[Any],
+    ours: Call,
+    name: str,
+    theirs: Call,
+    target: float,
+    faster: bool = False,
+) -> tuple[str, ...]:
+    """The median ratio of two times: how much `faster` ours is, or else how much slower."""
+    times = np.array(
+        [
+            (timed(lambda item=item: ours(item)), timed(lambda item=item: theirs(item)))
+            for item in items
+        ]
+    )  # type: ignore[misc]
+    ratio = float(np.median(times[:, 1] / times[:, 0] if faster else times[:, 0] / times[:, 1]))
+    mine, other = map(duration, np.median(times, axis=0))
+    text = "{:.1f}x as fast" if faster else "{:.2f}x the time"
+    return title, mine, f"{name}, {other}", against(title, ratio, target, text, faster)
+
+
+def plain(image: Array, **options: Any) -> fcmseg.Segmentation:
+    return fcmseg.segment(image, 4, **options)
+
+
+def peak(call: Callable[[], Any]) -> int:
+    call()
+    tracemalloc.start()
+    call()
+    size = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return size
+
+
+def kernels(data: Path | None) -> str:
+    def started(size: float) -> list[tuple[Array, Array]]:
+        return [(image, distinct_start(image.reshape(-1, 3), 4)) for image in photos(data, size)]
+
+    def equal(pair: tuple[Array, Array], m: float = 2, n_threads: int = 1) -> Any:
+        return plain(pair[0], init=pair[1], m=m, tol=0, max_iter=ITERATIONS, n_threads=n_threads)
+
+    def naive(pair: tuple[Array, Array]) -> Any:
+        return fcmseg.reference.fcm(pair[0].reshape(-1, 3), pair[1], 2, ITERATIONS, 0).labels
+
+    small, large = started(0.26), started(12)
+    images = [image for image, _ in large]
+    rows = [
+        versus("Equal work, 0.26 MP", small, equal, "the reference", naive, 60, True),
+        versus("Equal work, m = 1.7", small, lambda pair: equal(pair, 1.7), "m = 2", equal, 4),
+        versus(
+            "Equal work, two threads, 12 MP",
+            large,
+            lambda pair: equal(pair, 2, 2),
+            "one",
+            equal,
+            1.6,
+            True,
+        ),
+        versus(
+            "Defaults, two threads, 12 MP",
+            images,
+            lambda x: plain(x, n_threads=2),
+            "one",
+            lambda x: plain(x, n_threads=1),
+            1.6,
+            True,
+        ),
+        *(
+            versus(
+                f"Lab, {size} MP",
+                photos(data, size),
+                lambda x: plain(x, color_space="lab"),
+                "RGB",
+                plain,
+                2.5,
+            )
+            for size in (0.26, 2, 12)
+        ),
+    ]
+    size = max(peak(lambda image=image: plain(image)) * 3 / image.size for image in images)  # type: ignore[misc]
+    rows.append(
+        ("Memory, 12 MP", "", "", against("memory", size, 5, "{:.2f} bytes a pixel", False))
+    )
+    return table(HEADER, rows)
+
+
+def start_up(data: Path | None) -> str:
+    with tempfile.TemporaryDirectory() as folder:
+        environment = {**os.environ, "NUMBA_CACHE_DIR": folder}
+        environment.pop("PYTHONDONTWRITEBYTECODE", None)
+        first, *later = (
+            command(
+                *FCMSEG,
+                "segment",
+                SAMPLES / "hillside.jpg",
+                "-o",
+                Path(folder, str(run)),
+                env=environment,
+            )[0]
+            for run in range(6)
+        )
+    rows = [
+        (
+            "`fcmseg segment` on a sample, the very first time",
+            against("first run", first, 15, "{:.1f} s", False),
+        ),
+        ("the same, later", against("later runs", float(np.median(later)), 1.5, "{:.2f} s", False)),
+        ("`fcmseg --help`", f"{command(*FCMSEG, '--help')[0]:.2f} s"),
+    ]
+    return table(("", "time (target)"), rows)
+
+
+def methods(data: Path | None) -> str:
+    images = photos(data, 2)
+    rows = [
+        versus(f"`{name}`", images, lambda x, name=name: plain(x, method=name), "`fcm`", plain, 10)  # type: ignore[misc]
+        for name in METHODS[1:]
+    ]
+    rows.append(
+        versus(
+            '`pcm`, `eta="update"`',
+            images,
+            lambda x: plain(x, method="pcm", eta="update"),
+            "`fcm`",
+            plain,
+            10,
+        )
+    )
+    rows.append(
+        versus(
+            '`n_clusters="auto"`',
+            images,
+            lambda x: fcmseg.segment(x, "auto"),
+            "4 classes",
+            plain,
+            15,
+        )
+    )
+    return table(HEADER, rows)
+
+
+def tables(data: Path | None) -> str:
+    if not all(map(installed, ("skfuzzy", "tribbleclustering", "sklearn"))):
+        return "scikit-fuzzy, tribble-clustering or scikit-learn is not installed."
+    from skfuzzy import cmeans
+    from sklearn.datasets import load_iris
+    from tribbleclustering.cfcm import fuzzy_c_means
+
+    rng, rows = np.random.default_rng(0), []
+    for columns, targets in ((2, (40, 15)), (8, (20, 10)), (64, (5, 3))):
+        X = (
+            rng.normal(size=(100_000, columns))
+            + rng.normal(size=(4, columns))[rng.integers(4, size=100_000)]
+        )
+        count = fuzzy_c_means(
+            X, 4, max_iter=ITERATIONS, initial_guess=X[:4].copy()
+        ).n_iter_  # it may stop early
+
+        def ours(X: Array, count: int = count) -> Any:
+            return fcmseg.cluster(X, 4, m=2, init=X[:4], tol=0, max_iter=count)
+
+        others: dict[str, Call] = {
+            "scikit-fuzzy": lambda X, count=count: cmeans(X.T, 4, 2, 0, count + 1, seed=0),  # type: ignore[misc]
+            "tribble-clustering": lambda X: fuzzy_c_means(
+                X, 4, max_iter=ITERATIONS, initial_guess=X[:4].copy()
+            ),
+        }
+        title = f"100,000 rows of {columns}, {count} iterations"
+        rows += [
+            versus(title, [X], ours, name, call, target, True)
+            for (name, call), target in zip(others.items(), targets, strict=True)
+        ]
+    iris = [load_iris().data]
+    rows.append(
+        versus(
+            "Iris, defaults",
+            iris,
+            lambda X: fcmseg.cluster(X, 3),
+            "scikit-fuzzy",
+            lambda X: cmeans(X.T, 3, 2, 0.005, 1000, seed=0),
+            1,
+            True,
+        )
+    )
+    X, relation = rng.random((5000, 8)), fcmseg.relation
+    rows.append(
+        (
+            "Relation of 5,000 rows, to the best λ",
+            duration(
+                once(lambda: relation.best_level(relation.closure(relation.similarity(X)), X))[0]
+            ),
+            "",
+            "",
+        )
+    )
+    return table(HEADER, rows)
+
+
+def full_hd(data: Path | None) -> list[Array]:
+    return [resized(path, 1080, 1920) for path in photo_files(data)[:3]]
+
+
+def images(data: Path | None) -> str:
+    frames = [
+        (x, plain(x).model, iio.imwrite("<bytes>", x, extension=".jpg", quality=90))
+        for x in full_hd(data)
+    ]
+    rows = [
+        versus(
+            "`model.segment`, 1080p",
+            frames,
+            lambda f: f[1].segment(f[0]),
+            "imageio's decoding",
+            lambda f: iio.imread(f[2]),
+            5,
+            True,
+        )
+    ]
+    large = photos(data, 12)
+    noise = np.random.default_rng(0).integers(0, 256, large[0].shape, np.uint16)
+    for name, convert in (
+        ("16-bit", lambda x: x * np.uint16(256) + noise),
+        ("float32", lambda x: (x + noise / np.float32(256)) / np.float32(256)),
+    ):
+        rows.append(
+            versus(
+                f"{name}, 12 MP",
+                [(convert(x), x) for x in large],
+                lambda p: plain(p[0]),
+                "uint8",
+                lambda p: plain(p[1]),
+                2.5,
+            )
+        )
+    image, result = large[0], plain(large[0])
+    labels, palette, centers = (
+        result.labels,
+        result.model.palette(),
+        result.centers.astype(np.float32),
+    )
+
+    def memberships() -> Array:
+        closeness = 1 / (((image[..., None, :] - centers) ** 2).sum(axis=-1) + np.float32(1e-30))
+        return closeness / closeness.sum(axis=-1, keepdims=True)
+
+    views: dict[str, tuple[Call, Call]] = {
+        "colored": (lambda r: r.colored(), lambda r: palette[labels]),
+        "overlay": (
+            lambda r: r.overlay(),
+            lambda r: (0.5 * image + 0.5 * palette[labels]).astype(np.uint8),
+        ),
+        "memberships": (lambda r: type(r).memberships.func(r), lambda r: memberships()),
+    }
+    rows += [
+        versus(f"`{name}`, 12 MP", [result], ours, "plain NumPy", theirs, 3, True)
+        for name, (ours, theirs) in views.items()
+    ]
+    mask = result.binary(3)
+    rows.append(
+        versus(
+            "`binary`, 12 MP",
+            [result],
+            lambda r: r.binary(3),
+            "a copy of its output",
+            lambda r: mask.copy(),
+            1,
+            True,
+        )
+    )
+    return table(HEADER, rows)
+
+
+def neighbourhoods(data: Path | None) -> str:
+    from quality import forest
+    from skimage.segmentation import slic
+
+    frames = full_hd(data)
+    noisy = [
+        np.clip(x + np.random.default_rng(0).normal(0, 25, x.shape), 0, 255).astype(np.uint8)
+        for x in frames
+    ]
+    marks = plain(frames[0], superpixels=True).binary()
+    seconds, model = once(
+        lambda: fcmseg.teach([frames[0], frames[0][:, ::-1]], [marks, marks[:, ::-1]])
+    )
+    trees = forest([(frames[0][::2, ::2], marks[::2, ::2])])
+    ways: dict[str, Call] = {
+        '`smooth="auto"`': lambda x: plain(x, smooth="auto"),
+        "`superpixels=True`": lambda x: plain(x, superpixels=True),
+        "A taught model": model.segment,
+    }
+    smooth, superpixels, taught = ways.items()
+    rows = [
+        versus(smooth[0] + ", 1080p", frames, smooth[1], "plain", plain, 10),
+        versus(smooth[0] + ", with noise of 25", noisy, smooth[1], "plain", plain, 10),
+        versus(superpixels[0] + ", 1080p", frames, superpixels[1], "`slic`", slic, 10, True),
+        versus(
+            taught[0] + ", 1080p", frames[:1], taught[1], "trainable segmentation", trees, 100, True
+        ),
+        ("`teach` on two 1080p frames", duration(seconds), "", ""),
+    ]
+    pair = photos(data, 20)[0], photos(data, 2)[0]
+    for name, way in ways.items():
+        *cells, ratio = versus(
+            name + ", 20 MP",
+            [pair],
+            lambda p, way=way: way(p[0]),
+            "2 MP",
+            lambda p, way=way: way(p[1]),
+            12,
+        )  # type: ignore[misc]
+        large, small = (peak(lambda x=x, way=way: way(x)) for x in pair)  # type: ignore[misc]
+        rows.append((*cells, f"{ratio}, {large / small:.1f}x the memory"))
+    return table(HEADER, rows)
+
+
+if __name__ == "__main__":
+    parts = kernels, start_up, methods, tables, images, neighbourhoods
+    run_parts(__doc__, {part.__name__.replace("_", "-"): part for part in parts})
