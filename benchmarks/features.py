@@ -1,5 +1,6 @@
 """Time each feature against its target: python benchmarks/features.py [DATA]"""
 
+import functools
 import os
 import tempfile
 import tracemalloc
@@ -153,16 +154,10 @@ def methods(data: Path | None) -> str:
         versus(f"`{name}`", images, lambda x, name=name: plain(x, method=name), "`fcm`", plain, 10)  # type: ignore[misc]
         for name in METHODS[1:]
     ]
-    rows.append(
-        versus(
-            '`pcm`, `eta="update"`',
-            images,
-            lambda x: plain(x, method="pcm", eta="update"),
-            "`fcm`",
-            plain,
-            10,
-        )
+    updating = np.median(
+        [timed(functools.partial(plain, x, method="pcm", eta="update")) for x in images]
     )
+    rows.append(('`pcm` with `eta="update"`, which takes no shortcut', duration(updating), "", ""))
     rows.append(
         versus(
             '`n_clusters="auto"`',
@@ -189,9 +184,9 @@ def tables(data: Path | None) -> str:
             rng.normal(size=(100_000, columns))
             + rng.normal(size=(4, columns))[rng.integers(4, size=100_000)]
         )
-        count = fuzzy_c_means(
-            X, 4, max_iter=ITERATIONS, initial_guess=X[:4].copy()
-        ).n_iter_  # it may stop early
+        count = fuzzy_c_means(X, 4, max_iter=ITERATIONS, initial_guess=X[:4].copy())[
+            2
+        ]  # it may stop early
 
         def ours(X: Array, count: int = count) -> Any:
             return fcmseg.cluster(X, 4, m=2, init=X[:4], tol=0, max_iter=count)

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 
 from fcmseg.kernels.jit import Array, step
-from fcmseg.kernels.powers import power
+from fcmseg.kernels.powers import polynomial
 
 F = np.float32
+ONE_BITS = (127 - 0.045) * 2**23  # those of 1.0, less a little that centres the error
 LUMINANCE = (0.2126, 0.7152, 0.0722)  # Rec. 709
 _SRGB_TO_XYZ = np.array(
     [[0.412453, 0.357580, 0.180423], [0.212671, 0.715160, 0.072169], [0.019334, 0.119193, 0.950227]]
@@ -23,14 +24,35 @@ def to_gray(tile: Array, n: int) -> None:
         red[k] = F(LUMINANCE[0]) * red[k] + F(LUMINANCE[1]) * green[k] + F(LUMINANCE[2]) * blue[k]
 
 
+def _series(exponent: float) -> tuple[Any, ...]:
+    """The coefficients of (1 - e)^-exponent, highest first."""
+    terms = np.cumprod([1, *((exponent + n) / (n + 1) for n in range(5))])
+    return tuple(terms[::-1].astype(F))
+
+
+_MEND_CUBE, _MEND_FIFTH = _series(2 / 3), _series(3 / 5)
+
+
+@step
+def _rough_inverse_root(x: Any, degree: int) -> Any:
+    """x^(-1/degree) within 4%: a float's bits are nearly its logarithm."""
+    return np.int32(F(ONE_BITS * (1 + 1 / degree)) - F(F(x).view(np.int32)) * F(1 / degree)).view(F)
+
+
 @step
 def _cube_root(x: Any) -> Any:
-    """Newton's method on the inverse root, which needs no division, from a guess in the bits."""
-    guess = np.int32(F(1.41992e9) - F(F(x).view(np.int32)) * F(1 / 3)).view(F)
-    third = x * F(1 / 3)
-    for _ in range(3):
-        guess *= F(4 / 3) - third * guess * guess * guess
-    return x * guess * guess
+    guess = _rough_inverse_root(x, 3)
+    root = x * guess * guess
+    return root * polynomial(F(1) - root * guess, _MEND_CUBE)
+
+
+@step
+def _gamma(x: Any) -> Any:
+    """x^2.4"""
+    guess = _rough_inverse_root(x, 5)
+    square = guess * guess
+    part = x * guess * square  # about x^0.4
+    return x * x * part * polynomial(F(1) - part * square, _MEND_FIFTH)
 
 
 @step
@@ -39,7 +61,7 @@ def to_lab(tile: Array, n: int) -> None:
     for channel in range(1, 4):
         row = tile[channel]
         for k in range(n):
-            curved = power(row[k] * F(1 / 1.055) + F(0.055 / 1.055), F(2.4))
+            curved = _gamma(row[k] * F(1 / 1.055) + F(0.055 / 1.055))
             row[k] = curved if row[k] > F(0.04045) else row[k] * F(1 / 12.92)
     first, second, third = tile[1], tile[2], tile[3]
     for k in range(n):

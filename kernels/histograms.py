@@ -143,11 +143,39 @@ def gatherer(load: Step) -> Step:
 
 
 @jit
-def count_colors(pixels: Array, keep: Array, table: Array) -> None:
-    """Add flat uint8 RGB pixels to a table of all 2^24 colours."""
-    for k in range(len(pixels) // 3):
-        color = pixels[3 * k] | pixels[3 * k + 1] << 8 | pixels[3 * k + 2] << 16
-        table[np.uint64(color)] += keep[k] if len(keep) else 1
+def count_colors(
+    pixels: Array, weights: Array, start: int, stop: int, table: Array, spills: Array
+) -> tuple[int, int]:
+    """Add flat uint8 RGB pixels to a table with a byte for each of the 2^24 colours.
+
+    A full byte keeps 1 and passes the rest to `spills`, as (colour, count). Stops when those
+    are full, and returns the pixel that it reached and the spills in use.
+    """
+    spilled, source, shares = 0, pixels[3 * start :], weights[start:]
+    for k in range(stop - start):
+        color = np.uint64(source[3 * k] | source[3 * k + 1] << 8 | source[3 * k + 2] << 16)
+        count = np.int64(table[color]) + (np.int64(shares[k]) if len(weights) else 1)
+        if count > 255:
+            if spilled == len(spills):
+                return start + k, spilled
+            spills[spilled, 0], spills[spilled, 1] = color, count - 1
+            count, spilled = np.int64(1), spilled + 1
+        table[color] = count
+    return stop, spilled
+
+
+@jit
+def read_colors(table: Array, words: Array, colors: Array, means: Array, counts: Array) -> None:
+    """List the colours in use; `words` is the table seen eight bytes at a time."""
+    found = 0
+    for word in range(len(words)):
+        if words[word]:
+            for color in range(8 * word, 8 * word + 8):
+                if table[color]:
+                    colors[found], counts[found] = color, table[color]
+                    for channel in range(3):
+                        means[found, channel] = color >> 8 * channel & 255
+                    found += 1
 
 
 @jit

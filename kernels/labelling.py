@@ -70,13 +70,13 @@ def labeller(load: Step, convert: Step, measure: Step, rule: Step, pick: Step, r
     @jit
     def label(
         data: Array, weights: Array, frame: Array, start: int, stop: int,
-        classes: Array, dims: int, tuning: Array, owners: Array, labels: Array, totals: Array,
-    ) -> None:  # fmt: skip
-        """Write labels. `totals` gets each row's weight, and last Σ w * least distance."""
+        classes: Array, dims: int, tuning: Array, owners: Array, labels: Array,
+    ) -> float:  # fmt: skip
+        """Write labels, and return Σ w * least distance."""
         tile, rows, spare, length = sweep_space(frame, dims, len(classes), real)
         weight, least, which = tile[0], spare[0], spare[SPARE_ROWS - 1]
         ignored = np.zeros((len(classes), 1))
-        renamed = False
+        renamed, total = False, 0.0
         for i in range(len(owners)):
             renamed |= owners[i] != i
         for first in range(start, stop, length):
@@ -87,14 +87,9 @@ def labeller(load: Step, convert: Step, measure: Step, rule: Step, pick: Step, r
             error = real(0)
             for k in range(n):
                 error += weight[k] * least[k]
-            totals[-1] += error
+            total += error
             rule(rows, weight, n, classes[:, dims], tuning, spare, ignored, True)
             pick(rows, n, which, spare)
-            for i in range(len(classes)):
-                area, index = real(0), real(i)
-                for k in range(n):
-                    area += weight[k] * (real(1) if which[k] == index else real(0))
-                totals[i] += area
             if renamed:
                 for k in range(count):
                     which[k] = owners[np.uint32(which[k])]
@@ -102,6 +97,7 @@ def labeller(load: Step, convert: Step, measure: Step, rule: Step, pick: Step, r
             for k in range(count):
                 chosen = which[k]
                 out[k] = np.int32(chosen if weight[k] > real(0) else real(LEFT_OUT))
+        return total
 
     return label
 

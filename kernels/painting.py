@@ -49,8 +49,10 @@ def blend(
 @jit
 def select(labels: Array, classes: Array, start: int, stop: int, out: Array) -> None:
     """Write whether each label is among `classes`."""
-    for first in range(start, stop, 4 * STRETCH):
-        part, target = labels[first : min(first + 4 * STRETCH, stop)], out[first:]
+    # Stretches begin on a cache line of `out`, so that no vector store straddles two.
+    for edge in range(start - np.int64(out[start:].ctypes.data) % 64, stop, 4 * STRETCH):
+        first = max(edge, start)
+        part, target = labels[first : min(edge + 4 * STRETCH, stop)], out[first:]
         for i in range(len(classes)):
             wanted = classes[i]
             for k in range(len(part)):

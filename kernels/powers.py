@@ -32,7 +32,7 @@ def power(x: Any, exponent: Any) -> Any:
 
 
 @step
-def _polynomial(x: Any, coefficients: Any) -> Any:
+def polynomial(x: Any, coefficients: Any) -> Any:
     total = coefficients[0]
     for index in range(1, len(coefficients)):
         total = total * x + coefficients[index]
@@ -51,7 +51,7 @@ def _compiled_log2(x):  # type: ignore[no-untyped-def]  # Numba wants both signa
         exponent = integer(integer(bits - root_half) >> digits)
         mantissa = integer(bits - (exponent << digits)).view(real)  # from 0.707 to 1.414
         ratio = (mantissa - one) / (mantissa + one)
-        return real(exponent) + ratio * _polynomial(ratio * ratio, atanh)
+        return real(exponent) + ratio * polynomial(ratio * ratio, atanh)
 
     return compiled
 
@@ -68,6 +68,6 @@ def _compiled_exp2(x):  # type: ignore[no-untyped-def]
         x = x if x < highest else highest
         whole = np.rint(x)
         scale = integer((integer(whole) + bias) << digits).view(real)
-        return scale * _polynomial(x - whole, taylor)
+        return scale * polynomial(x - whole, taylor)
 
     return compiled

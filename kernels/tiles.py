@@ -20,7 +20,9 @@ TILE_BYTES = 20000
 def workspace(rows: int, busy_rows: int, real: Any) -> tuple[Array, int]:
     """Return zeroed rows aligned to cache lines, and the number of samples that each takes."""
     size = np.empty(0, real).itemsize
-    length = max(2, min(16, TILE_BYTES // (busy_rows * size * LANES))) * LANES
+    fitting = TILE_BYTES // (busy_rows * size * LANES)
+    # If even short rows overflow L1, longer ones in L2 at least spread each loop's fixed cost.
+    length = (min(16, fitting) if fitting >= 2 else 4) * LANES
     stride = length + LINE // size  # rows 4 KB apart would compete for the same cache sets
     memory = np.zeros(rows * stride + LINE, real)
     skip = (LINE - np.int64(memory.ctypes.data) % LINE) // size
@@ -85,10 +87,11 @@ def fill(
         source = weights[first:]
         for k in range(count):
             weight[k] = real(source[k])
-        for channel in range(frame.shape[1]):
-            row = tile[1 + channel]
-            for k in range(count):
-                row[k] = row[k] if weight[k] > real(0) else real(0)  # it may be NaN
+        if weights.itemsize == 1:  # a mask, which may hide NaN
+            for channel in range(frame.shape[1]):
+                row = tile[1 + channel]
+                for k in range(count):
+                    row[k] = row[k] if weight[k] > real(0) else real(0)
     elif weight[count - 1] != real(1):
         for k in range(count):
             weight[k] = real(1)

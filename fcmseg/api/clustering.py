@@ -50,7 +50,7 @@ def cluster(X: Any, n_clusters: int | str | None = None, **options: Any) -> Clus
         model = building.build(
             RowLadder(samples, classes_to_expect(checked)), space, checked, notes
         )
-        result = building.measured_on(model, samples).classify(samples, began)
+        result = model.classify(samples, began, fitted=True)
     for note in notes:
         warn(note)
     return result

@@ -14,6 +14,7 @@ from fcmseg.api import building
 from fcmseg.api.building import Notes
 from fcmseg.api.model import Model
 from fcmseg.api.results import PREVIEW, Segmentation
+from fcmseg.engine.classes import areas_of
 from fcmseg.engine.options import Options
 from fcmseg.engine.samples import Pieces, Samples
 from fcmseg.engine.threads import Crew
@@ -24,7 +25,7 @@ from fcmseg.images import noise, pictures
 from fcmseg.images.chunks import Chunks, Core
 from fcmseg.images.noise import Noise
 from fcmseg.images.pixels import Pixels, size_text
-from fcmseg.images.scenes import PlainScene, Scene, areas_of
+from fcmseg.images.scenes import PlainScene, Scene
 from fcmseg.images.smoothing import SmoothScene, Voting
 from fcmseg.images.spaces import Space, samples_of
 from fcmseg.kernels.jit import Array

@@ -182,19 +182,19 @@ class Model:
         labelled = regions.cleaned(labelled, self.min_size, pixels.is_volume)
         return Segmentation(self, time.perf_counter() - began, crew.size, labelled, pixels)
 
-    def classify(self, rows: Planes, began: float) -> Clustering:
+    def classify(self, rows: Planes, began: float, fitted: bool = False) -> Clustering:
+        """Label packed rows. If they are the `fitted` ones, the model learns their sizes and RMS."""
         labels = np.empty(len(rows), np.int64)
-        every = (
-            rows
-            if rows.weights.all()
-            else Planes.of(rows.planes, np.ones_like(rows.weights), rows.crew)
-        )
-        weights, error = self.classes.label(every, self.defuzzify, labels)
-        memberships = self.classes.memberships(every)
-        misfit = self.misfit(np.sqrt(error / weights.sum()))
-        kept = Planes.of(rows.planes, rows.weights, Crew())
+        sizes, error = self.classes.label(rows, self.defuzzify, labels)
+        every = rows
+        if not rows.weights.all():  # rows of no weight get a class too
+            every = Planes.of(rows.planes, np.ones_like(rows.weights), rows.crew)
+            self.classes.label(every, self.defuzzify, labels)
+        rms, memberships = float(np.sqrt(error / sizes.sum())), self.classes.memberships(every)
+        model = replace(self, class_sizes=sizes, rms=rms) if fitted else self
+        kept, elapsed = Planes.of(rows.planes, rows.weights, Crew()), time.perf_counter() - began
         return Clustering(
-            self, time.perf_counter() - began, rows.crew.size, labels, memberships, misfit, kept
+            model, elapsed, rows.crew.size, labels, memberships, model.misfit(rms), kept
         )
 
     def summarised(self, pixels: Pixels, crew: Crew) -> Planes:

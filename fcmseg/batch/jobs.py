@@ -17,6 +17,7 @@ from fcmseg.api.segmenting import segment_pixels
 from fcmseg.batch import inputs
 from fcmseg.batch.inputs import Input, Stamp
 from fcmseg.batch.records import Content, Record
+from fcmseg.engine.classes import areas_of
 from fcmseg.engine.options import Options
 from fcmseg.engine.threads import Crew
 from fcmseg.errors import OptionError
@@ -25,7 +26,6 @@ from fcmseg.files.raster import Raster
 from fcmseg.files.video import Frame
 from fcmseg.images import pictures
 from fcmseg.images.pixels import Pixels, to_pixels
-from fcmseg.images.scenes import areas_of
 from fcmseg.images.spaces import shown_range
 from fcmseg.images.tally import for_transport
 from fcmseg.kernels.jit import Array

@@ -1,11 +1,13 @@
 """Finished classes, and the labels and memberships that they give to any samples."""
 
+import functools
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fcmseg.engine.methods import Method, method_for
 from fcmseg.engine.samples import Samples
+from fcmseg.engine.summaries import flat
 from fcmseg.kernels import labelling
 from fcmseg.kernels.jit import Array, Step
 
@@ -35,29 +37,24 @@ class Classes:
         return replace(self, prototypes=self.prototypes[order])
 
     def label(self, samples: Samples, defuzzify: str, labels: Array) -> tuple[Array, float]:
-        """Write `labels`; return each prototype's weight, and Σ weight * least distance."""
-        method, at, tuning = self.method, samples.coordinates, self.tuning
+        """Write `labels`; return each class's weight, and Σ weight * least distance."""
+        method, at, weights = self.method, samples.coordinates, samples.weights
         rule = labelling.unused if defuzzify == "max" else method.rule
         kernel = labelling.labeller(*samples.steps, method.measure, rule, PICKS[defuzzify], at.real)
-        arguments = samples.arguments
+        arguments, rest = (
+            samples.arguments,
+            (self.prototypes, at.dims, self.tuning, self.owners, labels),
+        )
 
-        def label_span(start: int, stop: int) -> Array:
-            totals = np.zeros(len(self.owners) + 1)
-            kernel(
-                *arguments,
-                start,
-                stop,
-                self.prototypes,
-                at.dims,
-                tuning,
-                self.owners,
-                labels,
-                totals,
-            )
-            return totals
+        def label_span(start: int, stop: int) -> tuple[Array, float]:
+            error, part = kernel(*arguments, start, stop, *rest), labels[start:stop]
+            if weights.dtype == np.uint8 == labels.dtype:
+                return areas_of(part, self.count), error
+            shares = weights[start:stop] if len(weights) else None
+            return np.bincount(part, shares, self.count)[: self.count], error
 
-        totals = sum(samples.over(label_span, len(self.owners)))
-        return totals[:-1], float(totals[-1])
+        sizes, errors = zip(*samples.over(label_span, len(self.owners)), strict=True)
+        return functools.reduce(np.add, sizes), sum(errors)
 
     def memberships(self, samples: Samples) -> Array:
         method, at, tuning = self.method, samples.coordinates, self.tuning
@@ -96,3 +93,9 @@ def pick(memberships: Array, defuzzify: str) -> Array:
         memberships.reshape(len(memberships), -1), labels.reshape(-1)
     )
     return labels
+
+
+def areas_of(labels: Array, n_classes: int) -> Array:
+    areas = np.zeros(n_classes, np.int64)
+    labelling.count_labels(flat(labels), areas)
+    return areas

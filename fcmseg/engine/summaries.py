@@ -17,6 +17,7 @@ from fcmseg.kernels.jit import Array, Step
 
 GRID_CHANNELS = 3
 ALL = np.empty(0, np.uint8)  # as weights: every sample counts once
+SPILLS = 1 << 16
 MOST_VALUES = 1 << 23  # in one summary, whatever its limit on cells
 
 
@@ -127,6 +128,11 @@ def summarise(values: Array, weights: Array, limit: int, crew: Crew) -> Summary:
     """Return the distinct rows if there are at most `limit`, or else cells as fine as fit."""
     n, channels = values.shape
     limit = cells_allowed(limit, channels)
+    if ColorCounts.suits(values) and n >= CHUNK:
+        colors = ColorCounts()
+        colors.add(values, weights)
+        if len(colors) <= limit:
+            return colors.summary()
 
     def summarise_span(start: int, stop: int) -> Summary:
         cells = _Cells(min(stop - start, limit), channels, 0.0)
@@ -166,6 +172,44 @@ def _first_width(means: Array) -> float:
 @functools.cache
 def _unit_frame(channels: int) -> Array:
     return frame_for(np.dtype(float), 0.0, 1.0, channels)
+
+
+class ColorCounts:
+    """The exact count of every uint8 RGB colour, in a table small enough for the cache."""
+
+    def __init__(self) -> None:
+        self.table = np.zeros(1 << 24, np.uint8)
+        self.spills, self.spilled = np.empty((SPILLS, 2), np.int64), 0
+
+    @staticmethod
+    def suits(values: Array) -> bool:
+        return values.dtype == np.uint8 and values.shape[1] == 3
+
+    def __len__(self) -> int:
+        return int(np.count_nonzero(self.table))
+
+    def add(self, values: Array, weights: Array) -> None:
+        start, pixels = 0, flat(values)
+        while start < len(values):
+            stop, room = min(len(values), start + 16 * CHUNK), self.spills[self.spilled :]
+            start, more = histograms.count_colors(pixels, weights, start, stop, self.table, room)
+            self.spilled += more
+            if start < stop:
+                colors, which = np.unique(self.spills[:, 0], return_inverse=True)
+                summed = np.stack(
+                    [colors, np.bincount(which, self.spills[:, 1]).astype(np.int64)], axis=1
+                )
+                self.spills, self.spilled = (
+                    np.resize(summed, (2 * len(colors) + SPILLS, 2)),
+                    len(colors),
+                )
+
+    def summary(self) -> Summary:
+        n, spills = len(self), self.spills[: self.spilled]
+        colors, means, counts = np.empty(n, np.int64), np.empty((n, 3)), np.empty(n)
+        histograms.read_colors(self.table, self.table.view(np.uint64), colors, means, counts)
+        np.add.at(counts, np.searchsorted(colors, spills[:, 0]), spills[:, 1].astype(float))
+        return Summary(means, counts, 0.0)
 
 
 class _Cells:

@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fcmseg.engine.classes import pick
+from fcmseg.engine.classes import areas_of, pick
 from fcmseg.engine.samples import Coordinates, Samples
 from fcmseg.engine.summaries import ALL, flat
 from fcmseg.engine.threads import CHUNK, Crew
 from fcmseg.images.pixels import Pixels
-from fcmseg.images.scenes import Labelled, areas_of
+from fcmseg.images.scenes import Labelled
 from fcmseg.kernels import cells as kernels
 from fcmseg.kernels.jit import Array
 from fcmseg.kernels.regions import absorb

@@ -77,8 +77,9 @@ def overlay(labels: Array, image: Array, palette: Array, opacity: float, crew: C
 def binary(labels: Array, classes: list[int], crew: Crew) -> Array:
     out = (np.empty if classes else np.zeros)(labels.shape, bool)
     source, wanted = flat(labels), np.array(classes, np.uint8)
+    # One comparison a byte is so quick that threads pay only on the largest images.
     crew.over(
-        labels.size, lambda a, b: painting.select(source, wanted, a, b, out.reshape(-1)), 4 * _SPAN
+        labels.size, lambda a, b: painting.select(source, wanted, a, b, out.reshape(-1)), 16 * _SPAN
     )
     return out
 

@@ -4,8 +4,9 @@ import functools
 
 import numpy as np
 
+from fcmseg.engine.classes import areas_of
 from fcmseg.engine.threads import Crew
-from fcmseg.images.scenes import Labelled, areas_of
+from fcmseg.images.scenes import Labelled
 from fcmseg.kernels import regions as kernels
 from fcmseg.kernels.jit import Array
 from fcmseg.kernels.labelling import LEFT_OUT

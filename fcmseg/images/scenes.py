@@ -43,19 +43,12 @@ class PlainScene:
     def label(self, classes: Classes, defuzzify: str, crew: Crew) -> Labelled:
         labels = np.empty(self.pixels.shape, np.uint8)
         samples = samples_of(self.pixels, self.coordinates, crew)
-        counts, error = classes.label(samples, defuzzify, labels.reshape(-1))
-        areas = np.bincount(classes.owners, counts, classes.count).astype(np.int64)
+        areas, error = classes.label(samples, defuzzify, labels.reshape(-1))
         return Labelled(labels, areas, error, functools.partial(self.memberships, classes))
 
     def memberships(self, classes: Classes, crew: Crew) -> Array:
         samples = samples_of(self.pixels, self.coordinates, crew)
         return classes.memberships(samples).reshape(*self.pixels.shape, classes.count)
-
-
-def areas_of(labels: Array, n_classes: int) -> Array:
-    areas = np.zeros(n_classes, np.int64)
-    labelling.count_labels(flat(labels), areas)
-    return areas
 
 
 def uncertainty(memberships: Array, crew: Crew) -> Array:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fcmseg.engine.classes import Classes, pick
+from fcmseg.engine.classes import Classes, areas_of, pick
 from fcmseg.engine.samples import Coordinates, Samples
 from fcmseg.engine.summaries import ALL
 from fcmseg.engine.threads import Crew
@@ -15,7 +15,7 @@ from fcmseg.images import filters
 from fcmseg.images.filters import Tile
 from fcmseg.images.noise import Noise, space_axes
 from fcmseg.images.pixels import Pixels
-from fcmseg.images.scenes import Labelled, areas_of
+from fcmseg.images.scenes import Labelled
 from fcmseg.images.spaces import is_lab
 from fcmseg.kernels import distances
 from fcmseg.kernels.filters import to_evidence, vote

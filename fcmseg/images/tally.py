@@ -6,11 +6,10 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from fcmseg.engine import summaries
-from fcmseg.engine.summaries import ALL, Summary
+from fcmseg.engine.summaries import ALL, ColorCounts, Summary
 from fcmseg.engine.threads import Crew
 from fcmseg.images.pixels import Pixels
 from fcmseg.images.spaces import Space, white_of
-from fcmseg.kernels.histograms import count_colors
 from fcmseg.kernels.jit import Array
 
 MOST_CELLS = 1 << 20
@@ -30,7 +29,7 @@ class _Group:
     held: list[Array] = field(default_factory=list)
     held_pixels: int = 0
     parts: list[Summary] = field(default_factory=list)
-    table: Array | None = None  # of all 2^24 colours: exact, and of fixed size
+    table: ColorCounts | None = None
 
     def add(self, pixels: Pixels, crew: Crew) -> None:
         self.low, self.high = min(self.low, pixels.low), max(self.high, pixels.high)
@@ -50,8 +49,8 @@ class _Group:
 
     def count(self, values: Array, keep: Array, crew: Crew) -> None:
         if self.kind == "uint8" and self.channels == 3:
-            self.table = np.zeros(1 << 24, np.int64) if self.table is None else self.table
-            count_colors(summaries.flat(values), keep, self.table)
+            self.table = ColorCounts() if self.table is None else self.table
+            self.table.add(values, keep)
             return
         if self.channels == 1 and self.kind == "uint8":
             self.parts.append(summaries.sketch(values, keep, summaries.Bounds(0, 255, True), crew))
@@ -67,9 +66,7 @@ class _Group:
         if self.held:
             self.parts.append(summaries.summarise(self.release(), ALL, MOST_CELLS, crew))
         if self.table is not None:
-            colors = np.flatnonzero(self.table != 0)
-            rgb = colors.astype("<u4").view(np.uint8).reshape(-1, 4)[:, :3]
-            self.parts.append(Summary(rgb.astype(float), self.table[colors].astype(float), 0.0))
+            self.parts.append(self.table.summary())
             self.table = None
         return summaries.joined(self.parts)
 

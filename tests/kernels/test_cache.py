@@ -4,7 +4,7 @@ import sys
 
 PROGRAM = """
 import numpy as np
-from fcmseg.images.scenes import areas_of
+from fcmseg.engine.classes import areas_of
 print(areas_of(np.array([0, 1, 1, 255], np.uint8), 2))
 """
 

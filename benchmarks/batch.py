@@ -1,0 +1,234 @@
+"""Time whole commands on folders and on huge images: python benchmarks/batch.py [DATA]"""
+
+import functools
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import imageio.v3 as iio
+import numpy as np
+import tifffile
+from common import (
+    FCMSEG,
+    Array,
+    against,
+    command,
+    duration,
+    once,
+    photo_files,
+    read,
+    resized,
+    run_parts,
+    table,
+)
+from peers import faiss_kmeans, installed
+from PIL import Image
+
+import fcmseg
+
+FRAMES = 1000
+
+
+def make_frames(
+    folder: Path, data: Path | None, count: int, height: int = 1080, width: int = 1920
+) -> Path:
+    """Copies of the real frames and photos that there are."""
+    folder.mkdir()
+    sources = (sorted((data / "fire").glob("*/*.jpg")) if data else []) + photo_files(data)
+    for number in range(count):
+        if number < len(sources):
+            Image.fromarray(resized(sources[number], height, width)).save(
+                folder / f"{number}.jpg", quality=90
+            )
+        else:
+            shutil.copyfile(folder / f"{number % len(sources)}.jpg", folder / f"{number}.jpg")
+    return folder
+
+
+def run(source: Path, *flags: object) -> tuple[float, float]:
+    out = source.with_name("out")
+    shutil.rmtree(out, ignore_errors=True)
+    count = () if "--model" in flags else ("-c", 4)
+    return command(*FCMSEG, "segment", source, "-o", out, "--save", "labels", *count, *flags)
+
+
+def plain_loop(folder: Path, out: Path) -> None:
+    out.mkdir()
+    for path in folder.iterdir():
+        image = iio.imread(path)
+        iio.imwrite(
+            out / f"{path.name}.png",
+            faiss_kmeans(image, 4)[0].reshape(image.shape[:2]).astype(np.uint8),
+        )
+
+
+def folders(data: Path | None) -> str:
+    with tempfile.TemporaryDirectory() as name:
+        root = Path(name)
+        few = make_frames(root / "few", data, FRAMES // 5)
+        for flags in (("--each",), ()):  # to compile
+            run(few, *flags)
+        model = shutil.copy(root / "out" / "model.json", root)
+        frames, rows = make_frames(root / "frames", data, FRAMES), []
+        loop = once(lambda: plain_loop(frames, root / "loop"))[0] if installed("faiss") else np.nan
+        rows.append(
+            (f"{FRAMES:,} frames: a loop of imageio, faiss and imageio", duration(loop), "", "")
+        )
+        for title, more, target in (
+            ("shared classes", (), 10),
+            ("`--each`", ("--each",), 10),
+            ("`--model`", ("--model", model), 15),
+        ):
+            seconds, memory = run(frames, *more)
+            rows.append(
+                (
+                    f"{FRAMES:,} frames, {title}",
+                    duration(seconds),
+                    f"{memory:.0f} MB",
+                    against(title, loop / seconds, target, "{:.1f}x as fast"),
+                )
+            )
+        (short, small), (long, large) = run(few), run(make_frames(root / "many", data, 2 * FRAMES))
+        rows.append((f"{FRAMES // 5} frames", duration(short), f"{small:.0f} MB", ""))
+        rows.append(
+            (
+                f"{2 * FRAMES:,} frames",
+                duration(long),
+                f"{large:.0f} MB",
+                against("flat", large / small, 1.15, "{:.2f}x the memory", False),
+            )
+        )
+        (short, small), (long, large) = (
+            run(make_frames(root / str(n), data, n, 64, 64)) for n in (2000, 20_000)
+        )
+        rows.append(("2,000 files of 64x64", duration(short), f"{small:.0f} MB", ""))
+        rows.append(
+            (
+                "20,000 files of 64x64",
+                duration(long),
+                f"{large:.0f} MB",
+                against("linear", long / short, 10.5, "{:.1f}x the time", False),
+            )
+        )
+    return table(("", "time", "peak memory", "ratio (target)"), rows)
+
+
+def mosaic(photo: Array, side: int, tile: int = 512) -> Iterator[Array]:
+    rng = np.random.default_rng(0)
+    for _ in range((side // tile) ** 2):
+        top, left = rng.integers(0, np.subtract(photo.shape[:2], tile))
+        yield photo[top : top + tile, left : left + tile]
+
+
+def huge(data: Path | None) -> str:
+    import zarr
+
+    photo, rows = read(photo_files(data)[0]), []
+    for suffix in ("tif", "zarr"):
+        with tempfile.TemporaryDirectory() as name:
+            found = []
+            for side in (8704, 14_336, 45_056):  # the first only compiles
+                path, shape = Path(name, f"{side}.{suffix}"), (side, side, 3)
+                if suffix == "tif":
+                    tifffile.imwrite(
+                        path,
+                        mosaic(photo, side),
+                        shape=shape,
+                        dtype=np.uint8,
+                        tile=(512, 512),
+                        bigtiff=True,
+                    )
+                else:
+                    array, tiles = (
+                        zarr.create_array(
+                            path,
+                            shape=shape,
+                            chunks=(1024, 1024, 3),
+                            dtype=np.uint8,
+                            compressors=None,
+                        ),
+                        mosaic(photo, side),
+                    )
+                    for top in range(0, side, 512):
+                        array[top : top + 512] = np.hstack(
+                            [next(tiles) for _ in range(side // 512)]
+                        )
+                found.append(run(path))
+        (short, small), (long, large) = found[1:]
+        rows.append((f"0.2 gigapixels, .{suffix}", duration(short), f"{small:.0f} MB", ""))
+        memory = against("memory", large, 1500, "{:.0f} MB", False)
+        rows.append(
+            (
+                f"2 gigapixels, .{suffix}",
+                duration(long),
+                memory,
+                against("linear", long / short, 12, "{:.1f}x the time", False),
+            )
+        )
+    return table(("from disk to disk", "time", "peak memory (target)", "ratio (target)"), rows)
+
+
+def photo_block(path: Path, block_id: Any = None) -> Array:
+    return np.roll(cached_photo(path), 7 * sum(block_id), axis=0)
+
+
+@functools.cache
+def cached_photo(path: Path) -> Array:
+    return resized(path, 3000, 3000)
+
+
+def cluster(data: Path | None) -> str:
+    import dask.array as da
+    from dask.distributed import Client, LocalCluster
+
+    array = da.map_blocks(
+        photo_block,
+        photo_files(data)[0],
+        chunks=((3000,) * 8, (3000,) * 8, (3,)),
+        meta=np.empty((0, 0, 0), np.uint8),
+    )
+    times = []
+    with tempfile.TemporaryDirectory() as name:
+        frames = make_frames(Path(name, "frames"), data, FRAMES // 2)
+        for count in (1, 2):
+            settings = {
+                "n_workers": count,
+                "threads_per_worker": 1,
+                "host": "127.0.0.1",
+                "dashboard_address": None,
+            }
+            with LocalCluster(**settings) as workers, Client(workers) as client:
+
+                def whole(image: Any = array) -> Any:
+                    return fcmseg.segment(image, 4).labels.max().compute()
+
+                def folder(out: str, client: Any = client) -> Any:
+                    return fcmseg.segment_folder(
+                        frames, Path(name, out), 4, each=True, save="labels", client=client
+                    )
+
+                whole(), folder(f"warm{count}")
+                row = []
+                for call in (whole, functools.partial(folder, f"out{count}")):
+                    cpu = time.process_time()
+                    row.append((once(call)[0], time.process_time() - cpu))
+                times.append(row)
+    titles = "an array of 576 megapixels in 64 chunks", f"{FRAMES // 2} frames of 1080p, `--each`"
+    rows = [
+        (
+            title,
+            duration(one),
+            duration(two),
+            against(title, one / two, 1.6, "{:.2f}x"),
+            duration(cpu),
+        )
+        for title, (one, _), (two, cpu) in zip(titles, *times, strict=True)
+    ]
+    return table(("", "one worker", "two", "ratio (target)", "CPU of client and scheduler"), rows)
+
+
+if __name__ == "__main__":
+    run_parts(__doc__, {"folders": folders, "huge": huge, "cluster": cluster})
