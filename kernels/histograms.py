@@ -15,6 +15,7 @@ SPILL_BITS = 11
 FIELD_BITS = FINE_BITS + SPILL_BITS
 FIELD = (1 << FIELD_BITS) - 1
 TURNS = 8
+STRETCH = 2048
 MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -142,6 +143,13 @@ def gatherer(load: Step) -> Step:
     return gather
 
 
+@step
+def _spaced(byte: int) -> int:
+    """Spread pairs of bits six apart. Interleaved so, like colours share a cache line."""
+    halves = (byte | byte << 8) & 0x00F00F
+    return (halves | halves << 4) & 0x0C30C3
+
+
 @jit
 def count_colors(
     pixels: Array, weights: Array, start: int, stop: int, table: Array, spills: Array
@@ -151,16 +159,27 @@ def count_colors(
     A full byte keeps 1 and passes the rest to `spills`, as (colour, count). Stops when those
     are full, and returns the pixel that it reached and the spills in use.
     """
-    spilled, source, shares = 0, pixels[3 * start :], weights[start:]
-    for k in range(stop - start):
-        color = np.uint64(source[3 * k] | source[3 * k + 1] << 8 | source[3 * k + 2] << 16)
-        count = np.int64(table[color]) + (np.int64(shares[k]) if len(weights) else 1)
-        if count > 255:
-            if spilled == len(spills):
-                return start + k, spilled
-            spills[spilled, 0], spills[spilled, 1] = color, count - 1
-            count, spilled = np.int64(1), spilled + 1
-        table[color] = count
+    colors, amounts, spilled = np.empty(STRETCH, np.uint32), np.ones(STRETCH, np.uint32), 0
+    for first in range(start, stop, STRETCH):
+        if spilled + STRETCH > len(spills):
+            return first, spilled
+        source, shares, count = pixels[3 * first :], weights[first:], min(STRETCH, stop - first)
+        for k in range(count):
+            red, green, blue = source[3 * k], source[3 * k + 1], source[3 * k + 2]
+            colors[k] = _spaced(red) | _spaced(green) << 2 | _spaced(blue) << 4
+        for k in range(count if len(weights) else 0):
+            amounts[k] = shares[k]
+        for k in range(count, STRETCH):
+            colors[k] = amounts[k] = 0
+        for turn in range(STRETCH // TURNS):
+            for part in range(TURNS):
+                at = turn + part * (STRETCH // TURNS)
+                color = colors[at]
+                total = np.int64(table[color]) + amounts[at]
+                if total > 255:
+                    spills[spilled, 0], spills[spilled, 1] = color, total - 1
+                    total, spilled = np.int64(1), spilled + 1
+                table[color] = total
     return stop, spilled
 
 
@@ -174,7 +193,10 @@ def read_colors(table: Array, words: Array, colors: Array, means: Array, counts:
                 if table[color]:
                     colors[found], counts[found] = color, table[color]
                     for channel in range(3):
-                        means[found, channel] = color >> 8 * channel & 255
+                        bits = color >> 2 * channel
+                        means[found, channel] = (
+                            bits & 3 | bits >> 4 & 12 | bits >> 8 & 48 | bits >> 12 & 192
+                        )
                     found += 1
 
 

@@ -198,7 +198,7 @@ class Segmentation(Result):
             )
             raise ValueError(f"cannot save {path}: the labels are saved as {wanted}")
         else:
-            png = writing.with_palette(writing.encode_png(self.labels), pictures.distinct_palette())
+            png = writing.IndexedPng(self.labels).under(pictures.distinct_palette())
             writing.write_bytes(path, png)
 
     def preview(self, longest: int = PREVIEW) -> Array:

@@ -185,7 +185,7 @@ class Recipe:
     def _encode(
         self, result: Segmentation, job: Job, kinds: tuple[str, ...]
     ) -> Iterator[tuple[str, Content]]:
-        pixels, indices = result._pixels, b""
+        pixels, indices = result._pixels, None
         for kind in kinds:
             if kind == "memberships" or len(pixels.shape) > 2 or pixels.placement:
                 array, axes = self._array(result, kind), pixels.axes
@@ -199,11 +199,11 @@ class Recipe:
                     writing.encode_tiff(array, (axes + "S")[: array.ndim], placement),
                 )
             elif kind in USUAL_KINDS:  # one compressed image, under two palettes
-                indices = indices or writing.encode_png(result.labels)
+                indices = indices or writing.IndexedPng(result.labels)
                 palette = (
                     pictures.distinct_palette() if kind == "labels" else result.model.palette()
                 )
-                yield f"{job.stem}.{kind}.png", writing.with_palette(indices, palette)
+                yield f"{job.stem}.{kind}.png", indices.under(palette)
             else:
                 yield f"{job.stem}.{kind}.png", writing.encode_png(self._array(result, kind))
 

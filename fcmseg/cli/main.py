@@ -1,5 +1,6 @@
 """The `fcmseg` command."""
 
+import gc
 import sys
 import warnings
 from typing import Annotated, Any
@@ -53,4 +54,8 @@ def _show_warning(message: Any, *where: Any, **more: Any) -> None:
 
 
 def main() -> None:
-    sys.exit(run())
+    # Collecting among Numba's many objects, as it loads and at exit, is a quarter of a short run.
+    gc.set_threshold(200_000)
+    status = run()
+    gc.freeze()
+    sys.exit(status)

@@ -161,7 +161,13 @@ class _Fitter:
         return min(runs, key=lambda run: run.objective)
 
     def coarse_plan(self, plan: Plan) -> Plan:
-        return tighter(plan, self.ladder) if self.ladder.exact is self.ladder.coarse else plan
+        if self.ladder.exact is self.ladder.coarse:
+            return tighter(plan, self.ladder)
+        return (
+            replace(plan, max_sweeps=min(plan.max_sweeps, starts.SEARCH_SWEEPS))
+            if plan.method.repels
+            else plan
+        )
 
     def finish(self, plan: Plan, run: Run) -> Run:
         ladder = self.ladder

@@ -12,9 +12,9 @@ from fcmseg.engine.threads import Crew
 from fcmseg.kernels.jit import Array
 
 COARSE_CELLS = 12_000
+PIXELS_FOR_A_CELL = 512  # a large image can afford more cells
 THIN_CELLS = 640
 FINE_CELLS = 1 << 16
-DISTINCT_CELLS = 1 << 19
 CELLS_FOR_A_CLASS = 24
 COARSE_ROWS = 8192
 THIN_ROWS = 1024
@@ -55,6 +55,15 @@ class Ladder(ABC):
         """Return a ladder whose coarse rung is closer to the samples, if there can be one."""
         return None
 
+    def closer_than(self, coarse: Planes) -> Planes | None:
+        """Return a rung between `coarse` and the exact one, if there is room for one."""
+        return None
+
+    @functools.cached_property
+    def leeway(self) -> float:
+        """Most of the widest coordinate's range, in spreads, from 1 to 5."""
+        return float(np.clip(0.8 * np.ptp(self.coarse.planes, axis=1).max() / self.spread, 1, 5))
+
     @functools.cached_property
     def compact(self) -> Source:
         """The exact samples in their smallest form; worth making before many exact sweeps."""
@@ -81,6 +90,7 @@ class CellLadder(Ladder):
 
     def __init__(self, source: Source, n_classes: int, crew: Crew, fine: bool = False) -> None:
         self.source, self.n_classes, self.crew, self.fine = source, n_classes, crew, fine
+        self._widths: dict[int, float] = {}
 
     @property
     def total_weight(self) -> float:
@@ -115,8 +125,23 @@ class CellLadder(Ladder):
     def compact(self) -> Source:
         if self.summary.exact:
             return self.exact
-        distinct = self.source.summarise(DISTINCT_CELLS)
-        return self._packed(distinct) if distinct.exact else self.source
+        return self.source if self._distinct is None else self._packed(self._distinct)
+
+    def closer_than(self, coarse: Planes) -> Planes | None:
+        if self._distinct is None or len(self._distinct) < 24 * len(coarse):
+            return None
+        width = self._widths.get(len(coarse), self._coarse_cells.width) / 2
+        cells = self._distinct.at_width(width)
+        self._widths[len(cells)] = width
+        return self._packed(cells) if len(coarse) < len(cells) < len(self._distinct) / 3 else None
+
+    @functools.cached_property
+    def _distinct(self) -> Summary | None:
+        if self.summary.exact:
+            return self.summary
+        return self.source.distinct(
+            min(summaries.MOST_VALUES // self.summary.means.shape[1], int(self.total_weight) // 2)
+        )
 
     def few_values(self, most: int) -> Planes | None:
         if not self.summary.exact:
@@ -131,7 +156,13 @@ class CellLadder(Ladder):
 
     @functools.cached_property
     def _coarse_cells(self) -> Summary:
-        return self.summary.within(max(COARSE_CELLS, 8 * CELLS_FOR_A_CLASS * self.n_classes))
+        return self.summary.within(
+            max(
+                COARSE_CELLS,
+                8 * CELLS_FOR_A_CLASS * self.n_classes,
+                int(self.total_weight) // PIXELS_FOR_A_CELL,
+            )
+        )
 
     def _packed(self, summary: Summary) -> Planes:
         return Samples(summary.means, summary.weights, self.source.coordinates, self.crew).packed()
@@ -170,7 +201,7 @@ def _few_values(samples: Planes, most: int) -> Planes | None:
     found = None
     for n in (4 * most, len(samples)):  # the first few rows nearly always settle it
         rows = np.ascontiguousarray(samples.values[:n], float)
-        found = summaries.few_distinct(rows, samples.weights[:n].astype(float), most)
+        found = summaries.distinct(rows, samples.weights[:n].astype(float), most)
         if found is None:
             return None
     assert found is not None

@@ -89,7 +89,7 @@ class Options:
         f"a whole number from 1 to {MOST_ITERATIONS}",
         lambda v: is_whole(v, 1, MOST_ITERATIONS),
     )
-    tol: float = _option(2e-5, "a number from 0 up", lambda v: is_number(v, 0, math.inf))
+    tol: float = _option(4e-5, "a number from 0 up", lambda v: is_number(v, 0, math.inf))
     defuzzify: str = _choice("max", DEFUZZIFIERS)
     random_state: int | None = _option(
         0, "a whole number from 0 up, or None", lambda v: v is None or is_whole(v, 0)

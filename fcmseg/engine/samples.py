@@ -38,6 +38,7 @@ class Source(Protocol):
     def sweep(self, method: Method, classes: Array, tuning: Array) -> Array: ...
     def sketch(self) -> Summary: ...
     def summarise(self, limit: int) -> Summary: ...
+    def distinct(self, limit: int) -> Summary | None: ...
 
 
 def blank_sums(classes: Array) -> Array:
@@ -98,6 +99,9 @@ class Samples:
     def summarise(self, limit: int) -> Summary:
         return summaries.summarise(self.values, self.weights, limit, self.crew)
 
+    def distinct(self, limit: int) -> Summary | None:
+        return summaries.distinct(self.values, self.weights, limit)
+
     def packed(self) -> "Planes":
         at, pack, arguments = self.coordinates, tiles.packer(*self.steps), self.arguments
         planes = np.empty((at.dims, len(self)), at.real)
@@ -154,6 +158,19 @@ class Pieces:
     def summarise(self, limit: int) -> Summary:
         return self._total(functools.partial(Samples.summarise, limit=limit), limit)
 
+    def distinct(self, limit: int) -> Summary | None:
+        job = functools.partial(Samples.distinct, limit=limit)
+        summary: Summary | None = self.fold(job, functools.partial(_all_distinct, limit=limit))
+        return summary
+
     def _total(self, job: Callable[[Samples], Summary], limit: int) -> Summary:
         summary: Summary = self.fold(job, functools.partial(summaries.total, limit=limit))
         return summary.in_order()
+
+
+def _all_distinct(parts: Sequence[Summary | None], limit: int) -> Summary | None:
+    found = [part for part in parts if part is not None]
+    if len(found) < len(parts):
+        return None
+    whole = summaries.joined(found)
+    return summaries.distinct(whole.means, whole.weights, limit)

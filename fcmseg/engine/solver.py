@@ -15,7 +15,10 @@ from fcmseg.kernels.sums import MASS
 SMALL_SWEEP = 1 << 20  # samples x classes x dimensions that one thread iterates without Python
 SHARED_WORK = 1 << 18  # the same, over all starts, from which threads pay
 TIGHTER = 16  # coarse sweeps are cheap, so they run this much closer to the fixed point
-STALLED = 0.7  # a round of correction must shrink the exact step by this much
+INNER_SWEEPS = 150
+MOST_ROUNDS = 16
+FLAT = 1e-4  # of the objective: a round that gains less is not worth its sweep
+ROUNDING = 2e-8  # of an objective summed from float32
 TRUSTED = 64  # in tolerances: how far a last round may move without another exact sweep
 
 
@@ -151,33 +154,44 @@ def refine(ladder: Ladder, plan: Plan, classes: Array) -> Run:
     """From a fixed point of the coarse samples to that of the exact ones.
 
     An exact sweep, less a coarse one at the same centres, tells what the cells have lost. With
-    that added to every step, the coarse problem has nearly the exact answer.
+    that added to every step, the coarse problem has nearly the exact answer. If a round raises
+    the objective, the cells were too wide; finer ones follow, and at last the exact samples.
     """
-    coarse, inner, once = ladder.coarse, tighter(plan, ladder), replace(plan, max_sweeps=1)
-    nothing = blank_sums(classes)
     history: list[float] = []
-    best: Run | None = None
-    while len(history) < plan.max_sweeps:
-        sums = ladder.exact.sweep(plan.method, classes, plan.tuning)
-        correction = sums - descend(coarse, once, classes[None], nothing).sums[0]
-        correction[:, OBJECTIVE] = 0
-        solved = descend(coarse, inner, classes[None], correction)[0]
-        objective, shift = float(sums[:, OBJECTIVE].sum()), solved.first_shift
-        if shift <= plan.tolerance:
-            close = np.abs(solved.classes - classes).max() <= TRUSTED * plan.tolerance
-            smooth = solved.shift <= inner.tolerance and not plan.method.hard
-            return Run(
-                solved.classes if close and smooth else classes, sums, [*history, objective], shift
-            )
-        if best and not shift < STALLED * best.shift:
-            if objective < best.objective:
-                best = Run(classes, sums, [*history, objective], shift)
+    source, coarse = ladder.exact, ladder.coarse
+    best = Run(classes, blank_sums(classes), history)
+    while len(history) < MOST_ROUNDS:
+        sums = source.sweep(plan.method, classes, plan.tuning)
+        objective = float(sums[:, OBJECTIVE].sum())
+        if not history or (objective <= best.objective * (1 + ROUNDING) and sums[:, MASS].all()):
+            best = Run(classes, sums, history)
+            history.append(objective)
+        elif not plan.method.hard and (closer := ladder.closer_than(coarse)):
+            source, coarse = ladder.compact, closer
+        else:
             break
-        history.append(objective)
-        best, classes = Run(classes, sums, list(history), shift), solved.classes
-    assert best is not None
-    if len(best.history) >= plan.max_sweeps:
-        return best
-    left = replace(plan, max_sweeps=plan.max_sweeps - len(best.history))
+        solved = _corrected(coarse, tighter(plan, ladder), best)
+        best.shift = solved.first_shift
+        if best.shift <= plan.tolerance:
+            close = np.abs(solved.classes - best.classes).max() <= TRUSTED * plan.tolerance
+            polished = close and solved.shift < best.shift and not plan.method.hard
+            return replace(best, classes=solved.classes) if polished else best
+        # Classes of pure noise can turn about their middle for ever, at no gain.
+        flat = len(history) > 2 and history[-2] - history[-1] <= FLAT * history[-1]
+        if flat and best.shift <= plan.tolerance * ladder.leeway:
+            return replace(best, shift=0.0)
+        if len(history) >= plan.max_sweeps:
+            return best
+        classes = solved.classes
+    left = replace(plan, max_sweeps=plan.max_sweeps - len(history))
     run = settle(ladder.compact, ladder, left, best.classes)
-    return replace(run, history=best.history + run.history)
+    return replace(run, history=history + run.history)
+
+
+def _corrected(coarse: Planes, plan: Plan, exact: Run) -> Run:
+    """Solve the coarse problem, corrected so that its first step is the exact one."""
+    start, once = exact.classes[None], replace(plan, max_sweeps=1)
+    correction = exact.sums - descend(coarse, once, start, blank_sums(exact.classes)).sums[0]
+    correction[:, OBJECTIVE] = 0
+    brief = replace(plan, max_sweeps=min(plan.max_sweeps, INNER_SWEEPS))
+    return descend(coarse, brief, start, correction)[0]

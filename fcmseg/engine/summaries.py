@@ -47,8 +47,11 @@ class Summary:
             width = 2 * summary.width or _first_width(summary.means)
             if width / 8 > np.abs(summary.means).max():  # only the signs still part them
                 break
-            summary = _Cells(len(summary), self.means.shape[1], width).filled_from(summary)
+            summary = summary.at_width(width)
         return summary
+
+    def at_width(self, width: float) -> "Summary":
+        return _Cells(len(self), self.means.shape[1], width).filled_from(self)
 
     def in_order(self) -> "Summary":
         """Sort the cells as the dense grid has them, so that the same draws pick the same."""
@@ -68,7 +71,7 @@ def total(summaries: Sequence[Summary], limit: int) -> Summary:
     if len(summaries) == 1:
         return summaries[0].within(limit)
     whole = joined(summaries)
-    return _Cells(len(whole), whole.means.shape[1], whole.width).filled_from(whole).within(limit)
+    return whole.at_width(whole.width).within(limit)
 
 
 def loader(channels: int) -> Step:
@@ -128,11 +131,8 @@ def summarise(values: Array, weights: Array, limit: int, crew: Crew) -> Summary:
     """Return the distinct rows if there are at most `limit`, or else cells as fine as fit."""
     n, channels = values.shape
     limit = cells_allowed(limit, channels)
-    if ColorCounts.suits(values) and n >= CHUNK:
-        colors = ColorCounts()
-        colors.add(values, weights)
-        if len(colors) <= limit:
-            return colors.summary()
+    if ColorCounts.suits(values) and (colors := distinct(values, weights, limit)) is not None:
+        return colors
 
     def summarise_span(start: int, stop: int) -> Summary:
         cells = _Cells(min(stop - start, limit), channels, 0.0)
@@ -149,9 +149,13 @@ def cells_allowed(limit: int, channels: int) -> int:
     return max(1024, min(limit, MOST_VALUES // channels))
 
 
-def few_distinct(values: Array, weights: Array, most: int) -> Summary | None:
-    """Return the distinct rows if there are at most `most`; it stops early if there are more."""
-    cells = _Cells(most, values.shape[1], 0.0)
+def distinct(values: Array, weights: Array, most: int) -> Summary | None:
+    """Return the distinct rows if there are at most `most`."""
+    if ColorCounts.suits(values):
+        colors = ColorCounts()
+        colors.add(values, weights)
+        return colors.summary() if len(colors) <= most else None
+    cells = _Cells(min(most, len(values)), values.shape[1], 0.0)
     return cells.summary() if cells.add(values, weights, 0, len(values)) == len(values) else None
 
 
@@ -183,7 +187,7 @@ class ColorCounts:
 
     @staticmethod
     def suits(values: Array) -> bool:
-        return values.dtype == np.uint8 and values.shape[1] == 3
+        return values.dtype == np.uint8 and values.shape[1] == 3 and len(values) >= CHUNK
 
     def __len__(self) -> int:
         return int(np.count_nonzero(self.table))
@@ -195,12 +199,13 @@ class ColorCounts:
             start, more = histograms.count_colors(pixels, weights, start, stop, self.table, room)
             self.spilled += more
             if start < stop:
-                colors, which = np.unique(self.spills[:, 0], return_inverse=True)
+                colors, which = np.unique(self.spills[: self.spilled, 0], return_inverse=True)
                 summed = np.stack(
-                    [colors, np.bincount(which, self.spills[:, 1]).astype(np.int64)], axis=1
+                    [colors, np.bincount(which, self.spills[: self.spilled, 1]).astype(np.int64)],
+                    axis=1,
                 )
                 self.spills, self.spilled = (
-                    np.resize(summed, (2 * len(colors) + SPILLS, 2)),
+                    np.resize(summed, (4 * len(colors) + SPILLS, 2)),
                     len(colors),
                 )
 

@@ -1,13 +1,15 @@
 """An image that is a Dask array: the same pixels, a block at a time."""
 
 import functools
+import uuid
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import dask
 import dask.array as da
 import numpy as np
+from dask.base import compute
+from dask.delayed import delayed
 
 from fcmseg.engine.options import Options
 from fcmseg.engine.threads import Crew
@@ -18,7 +20,7 @@ from fcmseg.images.noise import Noise
 from fcmseg.images.pixels import Pixels
 from fcmseg.kernels.jit import Array
 
-FAN_IN = 8
+FAN_IN = 16
 SMALLEST_BLOCK = 1 << 16  # pixels; below this, scheduling costs more than the work
 Core = tuple[slice, ...]
 
@@ -68,7 +70,7 @@ class Chunks:
         n_axes, keep = noise.space_axes(self.shape, self.raster.is_volume), self.raster.keep
         boxes = noise.patch_boxes(self.shape, n_axes)
         kept = None if keep is None else da.stack([keep[box] for box in boxes])
-        patches, kept = dask.compute(da.stack([self.values[box] for box in boxes]), kept)
+        patches, kept = compute(da.stack([self.values[box] for box in boxes]), kept)
         return noise.from_patches(np.asarray(patches), kept, n_axes)
 
     def in_memory(self, values: Array, keep: Array | None) -> Pixels:
@@ -77,21 +79,18 @@ class Chunks:
         return replace(pixels, low=self.low, high=self.high)
 
     def blocks(self) -> Iterator[Pixels]:
-        for block in self._delayed(_same, 0, True):
-            yield block.compute()
+        for block in self._boxed(_same, 0, True):
+            yield block.compute().item()
 
     def fold(
         self, job: Callable[[Pixels, Core], Any], join: Callable[[Sequence[Any]], Any],
         margin: int = 0, described: bool = True,
     ) -> Any:  # fmt: skip
         """Run `job` on each block, and join the outcomes in order, as a tree."""
-        level = self._delayed(job, margin, described)
+        level, merge = self._boxed(job, margin, described), functools.partial(_joined, join)
         while len(level) > 1:
-            level = [
-                dask.delayed(_call)(functools.partial(join), level[i : i + FAN_IN])
-                for i in range(0, len(level), FAN_IN)
-            ]
-        return level[0].compute()
+            level = [delayed(merge)(*level[i : i + FAN_IN]) for i in range(0, len(level), FAN_IN)]
+        return level[0].compute().item()
 
     def mapped(
         self, job: Callable[[Pixels], Array], margin: int, dtype: Any, *trailing: int
@@ -104,25 +103,20 @@ class Chunks:
         )  # fmt: skip
         return out if trailing else out[..., 0]
 
-    def _delayed(
-        self, job: Callable[[Pixels, Core], Any], margin: int, described: bool
-    ) -> list[Any]:
+    def _boxed(self, job: Callable[[Pixels, Core], Any], margin: int, described: bool) -> list[Any]:
+        """Each block's outcome, in an array of one object; so Dask fuses the job with the read."""
         values, keep, cut = self._padded(margin)
-        cut = cut if described else replace(cut, bounds=None)
-        blocks, masks = values.to_delayed(), None if keep is None else keep.to_delayed()
-        run = dask.delayed(
-            functools.partial(_folded_block, cut=cut, job=job),
-            name="fcmseg",
-            traverse=False,
-            pure=False,
+        run = functools.partial(_folded_block, cut if described else replace(cut, bounds=None), job)
+        ones, meta = tuple((1,) * n for n in values.numblocks), np.empty((0,) * values.ndim, object)
+        return list(
+            da.map_blocks(run, values, keep, chunks=ones, meta=meta, name=_unique())
+            .to_delayed()
+            .flat
         )
-        return [
-            run(blocks[at], None if masks is None else masks[at], at)
-            for at in np.ndindex(blocks.shape)
-        ]
 
     def _padded(self, margin: int) -> tuple[Any, Any, "_Cut"]:
         values, raster = self.values, self.raster
+        keep: Any
         keep = None if raster.keep is None else raster.keep[..., None]
         first = len(self.shape) - noise.space_axes(self.shape, raster.is_volume)
         depths = [margin * (axis >= first) for axis in range(len(self.shape))]
@@ -182,13 +176,23 @@ def _mapped_block(
 
 
 def _folded_block(
-    values: Array, keep: Array | None, at: tuple[int, ...], cut: _Cut, job: Any
-) -> Any:
-    return job(*cut.opened(values, keep, at))
+    cut: _Cut, job: Any, values: Array, keep: Array | None, block_id: Any = None
+) -> Array:
+    return _box(job(*cut.opened(values, keep, block_id)))
 
 
-def _call(function: Callable[[Any], Any], argument: Any) -> Any:
-    return function(argument)
+def _joined(join: Callable[[Sequence[Any]], Any], *boxes: Array) -> Array:
+    return _box(join([box.item() for box in boxes]))
+
+
+def _box(outcome: Any) -> Array:
+    box = np.empty(1, object)
+    box[0] = outcome
+    return box
+
+
+def _unique() -> str:
+    return f"fcmseg-{uuid.uuid4().hex}"
 
 
 def _same(pixels: Pixels, core: Core) -> Pixels:

@@ -75,8 +75,8 @@ def for_transport(pixels: Pixels, crew: Crew) -> Pixels:
     """Shrink a photo to its distinct colours, with their counts in `keep`: it tallies the same."""
     if pixels.kind != "uint8" or pixels.channels != 3 or len(pixels.values) < HELD_PIXELS:
         return pixels
-    colors = summaries.summarise(pixels.values, pixels.keep, MOST_CELLS, crew)
-    if not colors.exact:
+    colors = summaries.distinct(pixels.values, pixels.keep, len(pixels.values) // 3)
+    if colors is None:
         return pixels
     return replace(
         pixels, values=colors.means.astype(np.uint8), keep=colors.weights.astype(np.int32)
