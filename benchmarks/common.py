@@ -94,7 +94,8 @@ def command(*words: object, **settings: Any) -> tuple[float, float]:
     watcher = (
         "import resource, subprocess, sys, time; t = time.perf_counter();"
         "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
-        "print(time.perf_counter() - t, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)"
+        "print(time.perf_counter() - t, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / "
+        "1024)"
     )
     line = [sys.executable, "-c", watcher, *map(str, words)]
     done = subprocess.run(line, check=True, text=True, stdout=subprocess.PIPE, **settings)

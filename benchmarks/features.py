@@ -47,14 +47,18 @@ def versus(
     """The median ratio of two times: how much `faster` ours is, or else how much slower."""
     times = np.array(
         [
-            (timed(lambda item=item: ours(item)), timed(lambda item=item: theirs(item)))
+            (timed(functools.partial(ours, item)), timed(functools.partial(theirs, item)))
             for item in items
         ]
-    )  # type: ignore[misc]
+    )
     ratio = float(np.median(times[:, 1] / times[:, 0] if faster else times[:, 0] / times[:, 1]))
     mine, other = map(duration, np.median(times, axis=0))
     text = "{:.1f}x as fast" if faster else "{:.2f}x the time"
     return title, mine, f"{name}, {other}", against(title, ratio, target, text, faster)
+
+
+def on(call: Call, index: int) -> Call:
+    return lambda pair: call(pair[index])
 
 
 def plain(image: Array, **options: Any) -> fcmseg.Segmentation:
@@ -115,7 +119,7 @@ def kernels(data: Path | None) -> str:
             for size in (0.26, 2, 12)
         ),
     ]
-    size = max(peak(lambda image=image: plain(image)) * 3 / image.size for image in images)  # type: ignore[misc]
+    size = max(peak(functools.partial(plain, image)) * 3 / image.size for image in images)
     rows.append(
         ("Memory, 12 MP", "", "", against("memory", size, 5, "{:.2f} bytes a pixel", False))
     )
@@ -151,7 +155,7 @@ def start_up(data: Path | None) -> str:
 def methods(data: Path | None) -> str:
     images = photos(data, 2)
     rows = [
-        versus(f"`{name}`", images, lambda x, name=name: plain(x, method=name), "`fcm`", plain, 10)  # type: ignore[misc]
+        versus(f"`{name}`", images, functools.partial(plain, method=name), "`fcm`", plain, 10)
         for name in METHODS[1:]
     ]
     updating = np.median(
@@ -336,12 +340,12 @@ def neighbourhoods(data: Path | None) -> str:
         *cells, ratio = versus(
             name + ", 20 MP",
             [pair],
-            lambda p, way=way: way(p[0]),
+            on(way, 0),
             "2 MP",
-            lambda p, way=way: way(p[1]),
+            on(way, 1),
             12,
-        )  # type: ignore[misc]
-        large, small = (peak(lambda x=x, way=way: way(x)) for x in pair)  # type: ignore[misc]
+        )
+        large, small = (peak(functools.partial(way, x)) for x in pair)
         rows.append((*cells, f"{ratio}, {large / small:.1f}x the memory"))
     return table(HEADER, rows)
 

@@ -70,7 +70,7 @@ def faiss_kmeans(image: Array, count: int) -> tuple[Array, Array]:
 
     rows, model = image.reshape(-1, 3).astype(np.float32), faiss.Kmeans(3, count)
     model.train(rows)
-    return model.index.search(rows, 1)[1], model.centroids
+    return model.index.search(rows, 1)[1], np.asarray(model.centroids)
 
 
 def opencv_kmeans(image: Array, count: int) -> tuple[Array, Array]:

@@ -53,7 +53,8 @@ def peers(data: Path | None) -> str:
             float(np.median(relative[name, size][:, 0])),
         )
         if (name, size) in TARGETS:
-            return f"{seconds}, {against(f'{name} at {size}', ratio, TARGETS[name, size], '{:,.0f}x' if ratio > 99 else '{:.1f}x')}"
+            text = "{:,.0f}x" if ratio > 99 else "{:.1f}x"
+            return f"{seconds}, " + against(f"{name} at {size}", ratio, TARGETS[name, size], text)
         return seconds if name == "fcmseg" else f"{seconds}, {ratio:,.0f}x"
 
     rows = []

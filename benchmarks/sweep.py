@@ -68,6 +68,11 @@ def images(data: Path | None) -> str:
     return table(("size", "classes", *names, "worst over a photo (target)"), rows)
 
 
+def by_chunks(image: Array) -> Array:
+    chunks = da.from_array(image, (2048, 2048, 3), name=False)
+    return np.asarray(fcmseg.segment(chunks, 4).labels)
+
+
 def calls(data: Path | None) -> str:
     photo = kinds(data, "0.26 MP")["photo"]
     result = fcmseg.segment(photo, 4)
@@ -100,11 +105,7 @@ def calls(data: Path | None) -> str:
         "a taught model": lambda image: functools.partial(taught.segment, image),
         "`overlay`": viewing(lambda found: found.overlay()),
         "`regions`": viewing(lambda found: found.regions()),
-        "Dask": lambda image: (
-            lambda: fcmseg.segment(
-                da.from_array(image, (2048, 2048, 3), name=False), 4
-            ).labels.compute()
-        ),
+        "Dask": lambda image: functools.partial(by_chunks, image),
     }
     rows = []
     for name, way in ways.items():

@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Any
 from fcmseg.errors import ClusteringWarning, FileError, OptionError
 
 if TYPE_CHECKING:
-    from fcmseg import estimator, plots, reference, relation
+    from fcmseg import estimator as estimator
+    from fcmseg import plots as plots
+    from fcmseg import reference, relation
     from fcmseg.api.clustering import cluster
     from fcmseg.api.fitting import fit, frames
     from fcmseg.api.model import Model

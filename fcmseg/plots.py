@@ -37,8 +37,9 @@ def points(
         titles = [names[i] if names else f"column {i}" for i in chosen]
     u = result.memberships / np.maximum(result.memberships.sum(axis=1, keepdims=True), 1e-300)
     colors = distinct_palette()[np.arange(u.shape[1]) % 255] / 255
-    ax.scatter(*(rows @ view).T, c=np.clip(u @ colors, 0, 1), s=14, linewidths=0)
-    ax.scatter(*(result.centers @ view).T, c=colors, s=160, marker="X", edgecolors="black")
+    (xs, ys), (center_xs, center_ys) = (rows @ view).T, (result.centers @ view).T
+    ax.scatter(xs, ys, c=np.clip(u @ colors, 0, 1), s=14, linewidths=0)
+    ax.scatter(center_xs, center_ys, c=colors, s=160, marker="X", edgecolors="black")
     ax.set_xlabel(titles[0], parse_math=False)
     ax.set_ylabel(titles[1], parse_math=False)
     return ax.figure

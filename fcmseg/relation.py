@@ -185,6 +185,7 @@ def _relation(gaps: Array) -> Array:
 def _check_size(n_rows: int, max_rows: int) -> None:
     if n_rows > max_rows:
         raise ValueError(
-            f"a relation of {n_rows:,} rows would need {_BYTES_FOR_A_PAIR * n_rows**2 / 1e9:,.1f} GB of memory, "
+            f"a relation of {n_rows:,} rows would need {_BYTES_FOR_A_PAIR * n_rows**2 / 1e9:,.1f} "
+            f"GB of memory, "
             f"and the limit is {max_rows:,} rows; raise max_rows, or use fuzzy c-means"
         )

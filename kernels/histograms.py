@@ -8,7 +8,7 @@ from fcmseg.kernels.jit import Array, Step, jit, step
 from fcmseg.kernels.tiles import fill, unchanged, workspace
 
 GRID_BITS = 15
-FINE_BITS = 6  # of a pixel's place within its cell
+FINE_BITS = 5  # of a pixel's place within its cell
 FINE = (1 << FINE_BITS) - 1
 # A cell is one word: three sums of places, then the count. It is spilled before any overflows.
 SPILL_BITS = 11
@@ -32,8 +32,9 @@ def grid_counter(load: Step) -> Step:
         """
         tile, length = workspace(4, 7, np.float32)
         cells, words, spilled = np.empty(length, np.uint32), np.empty(length, np.int64), 0
+        halves = words.view(np.int32)  # twice as many fit in a vector
         weight, xs, ys, zs = tile[0], tile[1], tile[2], tile[3]
-        bits = np.int32(GRID_BITS // frame.shape[1])
+        bits = GRID_BITS // frame.shape[1] & 15
         half, top = np.float32(0.5), np.float32((1 << bits + FINE_BITS) - 1)
         for first in range(start, stop, length):
             n = fill(load, unchanged, data, keep, frame, first, min(length, stop - first), tile)
@@ -41,15 +42,16 @@ def grid_counter(load: Step) -> Step:
                 x = np.int32(min(xs[k] + half, top))
                 y = np.int32(min(ys[k] + half, top))
                 z = np.int32(min(zs[k] + half, top))
-                cells[k] = x >> FINE_BITS | (y >> FINE_BITS | z >> FINE_BITS << bits) << bits
-                upper = z & FINE | np.int32(weight[k]) << FIELD_BITS
-                words[k] = x & FINE | (y & FINE) << FIELD_BITS | upper << 2 * FIELD_BITS
+                upper = np.int32(y >> FINE_BITS | np.int32(z >> FINE_BITS << bits))
+                cells[k] = x >> FINE_BITS | np.int32(upper << bits)
+                halves[2 * k] = x & FINE | (y & FINE) << FIELD_BITS
+                halves[2 * k + 1] = z & FINE | np.int32(weight[k]) << FIELD_BITS
             # Neighbours in one cell would wait for each other, so parts of the tile take turns.
             for turn in range(n // TURNS):
                 for part in range(TURNS):
-                    k = np.uint64(turn + part * (n // TURNS))
-                    cell = np.uint64(cells[k])
-                    word = grid[cell] + words[k]
+                    at = np.uint64(turn + part * (n // TURNS))
+                    cell = np.uint64(cells[at])
+                    word = grid[cell] + words[at]
                     if word >> 3 * FIELD_BITS + SPILL_BITS:
                         spills[spilled, 0], spills[spilled, 1] = cell, word
                         word, spilled = 0, spilled + 1

@@ -123,7 +123,7 @@ def iterator(measure: Step, rule: Step, add: Step, update: Step) -> Step:
                 _start_sums(sums, correction, classes, dims)
                 sweep_span(
                     load_planes, unchanged, measure, rule, add,
-                    planes, weights, frame, np.int64(0), len(weights),
+                    planes, weights, frame, 0, len(weights),
                     classes, dims, tuning, space, sums,
                 )  # fmt: skip
                 over = advance(update, classes, sums, dims, limits, trail, logs[run])

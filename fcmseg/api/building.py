@@ -1,15 +1,16 @@
 """Fit a model to samples, and put its classes in order."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fcmseg.api.model import Model
 from fcmseg.engine import fitting
+from fcmseg.engine.classes import Classes
 from fcmseg.engine.ladders import CellLadder, Ladder, RowLadder
 from fcmseg.engine.options import Options
-from fcmseg.engine.samples import Coordinates, Samples, Source
+from fcmseg.engine.samples import Coordinates, Planes, Samples, Source
 from fcmseg.engine.tables import TableSpace
 from fcmseg.engine.threads import Crew
 from fcmseg.errors import OptionError
@@ -20,14 +21,31 @@ from fcmseg.kernels.jit import Array
 Notes = list[str]  # warnings, which the caller raises or records
 
 
+@dataclass(frozen=True, eq=False)
+class Regions:
+    """Superpixels, as they are clustered."""
+
+    samples: Planes
+    scales: Array
+    colors: Array
+
+    def colors_of(self, classes: Classes) -> Array:
+        """Each class's real colour; the clustered ones are evened out, and so washed out."""
+        u = classes.memberships(self.samples)[:, : len(classes.owners)]
+        pulls = (np.eye(u.shape[1])[u.argmax(axis=1)] + 1e-9 * u + 1e-30) * self.samples.weights[
+            :, None
+        ]
+        return np.asarray(pulls.T @ self.colors / pulls.sum(axis=0)[:, None])
+
+
 def build(
     ladder: Ladder,
     space: Space | TableSpace,
     options: Options,
     notes: Notes,
-    scales: Array | None = None,
+    regions: Regions | None = None,
 ) -> Model:
-    """Return a model whose sizes and RMS are still to be measured. `scales` are of superpixels."""
+    """Return a model whose sizes and RMS are still to be measured."""
     given = None
     if options.centers_given:
         if options.init.shape[1] not in (space.channels, space.dims if space.dims == 1 else 0):
@@ -35,12 +53,15 @@ def build(
                 f"init has shape {options.init.shape}, but needs ({len(options.init)}, {space.channels})"
             )
         given = space.from_values(options.init)
-        if scales is not None:
-            given = np.hstack([given, np.full((len(given), 2), 0.5)]) * scales
+        if regions:
+            given = np.hstack([given, np.full((len(given), 2), 0.5)]) * regions.scales
     outcome = fitting.fit(ladder, options, given, space.unit)
     notes += outcome.warnings
-    points = outcome.classes.prototypes[:, : space.dims]
-    found = space.to_values(points if scales is None else points / scales[: space.dims])
+    found = space.to_values(
+        regions.colors_of(outcome.classes)
+        if regions
+        else outcome.classes.prototypes[:, : space.dims]
+    )
     order = _darkest_first(found, isinstance(space, Space))
     centers = np.full((outcome.classes.count, space.channels), np.nan)
     centers[: len(order)] = found[order]
@@ -55,7 +76,7 @@ def build(
         smooth=options.smooth,
         min_size=options.min_size,
         superpixels=superpixels.count_of(options.superpixels),
-        region_scales=scales,
+        region_scales=regions.scales if regions else None,
         n_iter=len(outcome.history),
         converged=outcome.converged,
         objective=outcome.objective * area,
@@ -77,13 +98,19 @@ def of_pixels(source: Source, space: Space, options: Options, crew: Crew, notes:
 
 
 def of_regions(
-    rows: Array, areas: Array, space: Space, options: Options, crew: Crew, notes: Notes
+    rows: Array,
+    colors: Array,
+    areas: Array,
+    space: Space,
+    options: Options,
+    crew: Crew,
+    notes: Notes,
 ) -> tuple[Model, Samples]:
     scales = superpixels.feature_scales(space, rows, areas)
     samples = Samples(rows, areas, Coordinates(0.0, scales, len(scales)), crew).packed()
     ladder = RowLadder(samples, fitting.classes_to_expect(options))
     ladder.noun = "region"
-    return build(ladder, space, options, notes, scales), samples
+    return build(ladder, space, options, notes, Regions(samples, scales, colors)), samples
 
 
 def measured(

@@ -33,7 +33,8 @@ from fcmseg.kernels.jit import Array
 
 def _refuse(what: str) -> NoReturn:
     raise OptionError(
-        f"{what} cannot work by chunks, as it looks across the whole image; compute the array, or a part, first"
+        f"{what} cannot work by chunks, as it looks across the whole image; compute the array, or "
+        f"a part, first"
     )
 
 

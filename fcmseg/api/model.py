@@ -183,7 +183,7 @@ class Model:
         return Segmentation(self, time.perf_counter() - began, crew.size, labelled, pixels)
 
     def classify(self, rows: Planes, began: float, fitted: bool = False) -> Clustering:
-        """Label packed rows. If they are the `fitted` ones, the model learns their sizes and RMS."""
+        """Label packed rows. Of the `fitted` ones, the model learns the sizes and RMS."""
         labels = np.empty(len(rows), np.int64)
         sizes, error = self.classes.label(rows, self.defuzzify, labels)
         every = rows
@@ -205,7 +205,7 @@ class Model:
         return Samples(summary.means, summary.weights, samples.coordinates, crew).packed()
 
     def misfit(self, rms: float) -> float:
-        """Compare an RMS distance with that of the fitted data, or with rounding if that is more."""
+        """Compare an RMS distance with that of the fitted data, or with rounding if more."""
         floor = 0.25 if isinstance(self.space, Space) and not self.sight else 1e-9
         return max(float(rms), floor) / max(self.rms, floor)
 
@@ -238,7 +238,8 @@ class Model:
             return int(one)
         known = "".join(f"{name!r}, " for name in self.names or ())
         raise OptionError(
-            f'there is no class {one!r}; use 0 to {self.n_classes - 1}, {known}"brightest" or "darkest"'
+            f'there is no class {one!r}; use 0 to {self.n_classes - 1}, {known}"brightest" or '
+            f'"darkest"'
         )
 
     @property

@@ -26,7 +26,7 @@ PLACE_STRETCH = 32  # gives the regions' places cells as fine as their colours g
 
 @dataclass(frozen=True, eq=False)
 class Digest:
-    """What one image adds: its pixels, or its superpixels as colour and place."""
+    """What one image adds: its pixels, or its superpixels as colour, evened colour and place."""
 
     content: Pixels | Summary
     space: Space
@@ -45,7 +45,9 @@ def digest(pixels: Pixels, options: Options, crew: Crew) -> Digest | None:
         return Digest(pixels, space, pixels.name, levels)
     count = superpixels.count_of(options.superpixels)
     scene = RegionScene.of(pixels, space, space.coordinates(), count, crew)
-    values = np.hstack([space.to_values(scene.rows[:, :-2]), scene.rows[:, -2:]])
+    values = np.hstack(
+        [space.to_values(scene.colors), space.to_values(scene.rows[:, :-2]), scene.rows[:, -2:]]
+    )
     return Digest(Summary(values, scene.areas, 0.0), space, pixels.name, levels)
 
 
@@ -85,7 +87,11 @@ class Pool:
         self.space = replace(space, channels=max(space.channels, own.channels))
         colors, places = regions.means[:, :-2] * gain, regions.means[:, -2:] * PLACE_STRETCH
         self.regions.append(
-            Summary(np.hstack([space.from_values(colors), places]), regions.weights, 0.0)
+            Summary(
+                np.hstack([*map(space.from_values, np.hsplit(colors, 2)), places]),
+                regions.weights,
+                0.0,
+            )
         )
         self.n_regions += len(places)
         if self.n_regions > 2 * MOST_REGIONS:
@@ -96,8 +102,9 @@ class Pool:
         if self.space:
             regions = summaries.joined(self.regions)
             regions.means[:, -2:] /= PLACE_STRETCH
+            colors, rows = np.hsplit(regions.means, [self.space.dims])
             model, samples = building.of_regions(
-                regions.means, regions.weights, self.space, self.options, crew, notes
+                rows.copy(), colors, regions.weights, self.space, self.options, crew, notes
             )
         else:
             space, summary = self.tally.finish(crew, self.strict)

@@ -79,7 +79,9 @@ def segment_pixels(
         parts = RegionScene.of(
             seen, space, coordinates, superpixels.count_of(options.superpixels), crew
         )
-        model, _ = building.of_regions(parts.rows, parts.areas, space, options, crew, notes)
+        model, _ = building.of_regions(
+            parts.rows, parts.colors, parts.areas, space, options, crew, notes
+        )
         scene = replace(parts, scales=model.region_scales)
     else:
         model = building.of_pixels(samples_of(seen, coordinates, crew), space, options, crew, notes)

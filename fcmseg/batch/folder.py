@@ -80,6 +80,11 @@ def segment_folder(
     sources, folders = list_inputs(
         [Path(path) for path in ([inputs] if isinstance(inputs, (str, os.PathLike)) else inputs)]
     )
+    # As seen from the output, so that both can be moved together.
+    folders = [
+        os.path.relpath(folder, out) if Path(folder).drive == Path(out).absolute().drive else folder
+        for folder in folders
+    ]
     if isinstance(mask := options.get("mask"), (str, os.PathLike)):
         sources = [
             source for source in sources if source.path != Path(os.path.abspath(mask))
@@ -165,7 +170,8 @@ def _check_binary(recipe: Recipe, model: Model | None) -> None:
             or one in ("brightest", "darkest", *names)
         ):
             raise OptionError(
-                f'binary must be class numbers or names, "brightest", "darkest" or a colour like "#ff8c00", not {one!r}'
+                f'binary must be class numbers or names, "brightest", "darkest" or a colour like '
+                f'"#ff8c00", not {one!r}'
             )
 
 

@@ -36,13 +36,13 @@ class Input:
 
 def list_inputs(given: Sequence[Path]) -> tuple[list[Input], list[str]]:
     """Return the inputs in natural order, and the folders that they were looked for in."""
-    paths, roots, searched = [], [], []
+    paths, roots, searched = list[Path](), list[Path](), list[str]()
     for path in (Path(os.path.abspath(path)) for path in given):
         if not path.exists():
             raise OptionError(f"{path} does not exist")
         if path.is_dir() and not folders.is_zarr(path):
             # A folder that cannot be listed becomes an input, which fails with the reason.
-            paths += folders.walk(path, on_error=lambda folder, _: paths.append(folder))
+            paths.extend(folders.walk(path, unlisted_too=True))
             roots.append(path)
             searched.append(str(path))
         else:

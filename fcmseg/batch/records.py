@@ -93,7 +93,7 @@ class Output:
         files: Mapping[str, Content],
         kept: Mapping[str, list[int]] | None = None,
     ) -> None:
-        """Record `files` under `key`, and put them in place. Its earlier files go, unless `kept`."""
+        """Record `files` under `key`, and put them in place. Earlier ones go, unless `kept`."""
         for name, content in files.items():
             self.check_free(name, content)
         marks = {**(kept or {}), **{name: fingerprint(content) for name, content in files.items()}}
@@ -148,7 +148,8 @@ class Output:
                         self._note(record)
             if header["version"] != VERSION:
                 raise FileError(
-                    f"{self.folder} holds a batch of format {header['version']}; upgrade fcmseg to resume it"
+                    f"{self.folder} holds a batch of format {header['version']}; upgrade fcmseg "
+                    f"to resume it"
                 )
             if not line.endswith(b"\n"):
                 file.write(b"\n")

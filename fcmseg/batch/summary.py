@@ -16,7 +16,7 @@ COLUMNS = (
     *("file", "frame", "time", "class", "name", "center", "color", "pixels", "share"),
     *("area", "unit", "misfit", "exposure", "flag", "error"),
 )
-MISFIT = 1.3  # above this, an image is flagged
+MISFIT = 1.5  # above this, an image is flagged
 EXPOSURE = 1.18  # and so is one that is this many times brighter or darker
 UNLIKE = 1.3  # shared classes that leave this much more distance than each image's own,
 VISIBLE = 0.04  # and by this share of black to white, do not suit the images

@@ -36,29 +36,35 @@ def bench(
         f" (one pixel in {found.step} each way; --full-size takes all)" if found.step > 1 else ""
     )
     print(
-        f"{printable(path.name)} at {found.shape[0]}x{found.shape[1]}{thinned}, {n_clusters} classes\n"
+        f"{printable(path.name)} at {found.shape[0]}x{found.shape[1]}{thinned}, {n_clusters} "
+        f"classes\n"
     )
     print(f"Compiling, or loading compiled kernels: {found.first_call:.2f} s, once for a process\n")
     print(
-        f"{'':16}{'fcmseg':>11}{'reference':>12}{'ratio':>8}{'centres differ':>16}{'labels differ':>15}"
+        f"{'':16}{'fcmseg':>11}{'reference':>12}{'ratio':>8}"
+        f"{'centres differ':>16}{'labels differ':>15}"
     )
     for title, row in (
         ("Equal work", found.equal_work),
         ("Image to labels", found.image_to_labels),
     ):
         print(
-            f"{title:16}{row.ours * 1e3:>8.1f} ms{row.reference * 1e3:>9.0f} ms{row.reference / row.ours:>7.0f}x"
+            f"{title:16}{row.ours * 1e3:>8.1f} ms{row.reference * 1e3:>9.0f} "
+            f"ms{row.reference / row.ours:>7.0f}x"
             f"{row.center_gap:>16.4f}{row.labels_differ:>15.4%}"
         )
     whole = found.image_to_labels
     print(
-        f"\nEqual work: {ITERATIONS} iterations from the same centres, on every pixel and one thread."
+        f"\nEqual work: {ITERATIONS} iterations from the same centres, on every pixel and one "
+        f"thread."
     )
     print(
-        f"Image to labels: the defaults, against one start of the reference ({whole.reference_iterations} iterations)."
+        f"Image to labels: the defaults, against one start of the reference "
+        f"({whole.reference_iterations} iterations)."
     )
     print(
-        f"Centres differ by grey levels. Our objective is {whole.objective_ratio:.5f} of the reference's."
+        f"Centres differ by grey levels. Our objective is {whole.objective_ratio:.5f} of the "
+        f"reference's."
     )
     if whole.objective_ratio < 0.9999:
         print("So the answers differ because the reference stopped at a worse optimum.")

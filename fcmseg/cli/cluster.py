@@ -34,7 +34,8 @@ def cluster(
     columns: Annotated[
         str | None,
         typer.Option(
-            help="The columns to cluster on, by name or from 1: a,b,c. By default, all measurements."
+            help="The columns to cluster on, by name or from 1: a,b,c. By default, all "
+            "measurements."
         ),
     ] = None,
     normalize: Annotated[str | None, flag("normalize", f"{', '.join(NORMALIZATIONS)}.")] = None,
@@ -45,7 +46,8 @@ def cluster(
     similarity: Annotated[
         str,
         typer.Option(
-            help="For relation: max-min, cosine, correlation, euclidean, manhattan, chebyshev; or given, if the table is a similarity matrix."
+            help="For relation: max-min, cosine, correlation, euclidean, manhattan, chebyshev; or "
+            "given, if the table is a similarity matrix."
         ),
     ] = "max-min",
     level: Annotated[
@@ -91,7 +93,7 @@ def cluster(
     data = measurements(
         table, shared.listed(columns), decimal, skip_missing, weighing.columns if weighing else ()
     )
-    whole = ~np.isnan(data.values).any(axis=1)
+    whole: Any = ~np.isnan(data.values).any(axis=1)
     _tell_reading(table, data, int(whole.sum()))
     if weighing:
         options["sample_weight"] = weighing.values[whole, 0]
@@ -165,7 +167,8 @@ def _by_relation(
         else:
             text = "sizes " + " ".join(str(len(group)) for group in members[:MOST_NAMES])
         print(
-            f"{'*' if chosen else ' '} λ = {value:.{tree.digits}f}  {n_groups:>3}  {printable(text)}"
+            f"{'*' if chosen else ' '} λ = {value:.{tree.digits}f}  {n_groups:>3}  "
+            f"{printable(text)}"
         )
     if tree.counts[-1] > MOST_LEVELS:
         say(f"Levels with over {MOST_LEVELS} groups are not shown; -c N or --level cuts at any.")

@@ -33,13 +33,15 @@ def segment(
     save: Annotated[
         str | None,
         typer.Option(
-            help="Of labels, color, binary, overlay, memberships, uncertainty; or none. [default: labels,color]"
+            help="Of labels, color, binary, overlay, memberships, uncertainty; or none. [default: "
+            "labels,color]"
         ),
     ] = None,
     binary: Annotated[
         str | None,
         typer.Option(
-            help="Also write a black and white mask of: brightest, darkest, class numbers or names, or #rrggbb."
+            help="Also write a black and white mask of: brightest, darkest, class numbers or "
+            "names, or #rrggbb."
         ),
     ] = None,
     color_space: Annotated[str | None, flag("color_space", f"{', '.join(COLOR_SPACES)}.")] = None,
@@ -109,7 +111,11 @@ def _progress_bar() -> Iterator[Callable[[str, int, int], None] | None]:
         return
     from rich import console, progress
 
-    columns = *progress.Progress.get_default_columns(), "left", progress.MofNCompleteColumn()
+    columns: tuple[Any, ...] = (
+        *progress.Progress.get_default_columns(),
+        "left",
+        progress.MofNCompleteColumn(),
+    )
     with progress.Progress(*columns, console=console.Console(stderr=True), transient=True) as bar:
         tasks: dict[str, progress.TaskID] = {}
 
@@ -137,7 +143,8 @@ def _tell_troubles(batch: "Batch") -> None:
             say(f"{prefix} and {len(lines) - MOST_LISTED} more, in the report")
     if misfits := batch.misfits:
         say(
-            f"Warning: the classes suit {len(misfits)} of the images badly (misfit), as {misfits[0]}; see the report"
+            f"Warning: the classes suit {len(misfits)} of the images badly (misfit), as "
+            f"{misfits[0]}; see the report"
         )
 
 
@@ -151,7 +158,8 @@ def _overview(batch: "Batch") -> str:
             lines.append(f"{i:>3}  {color}  {sum(shares) / len(shares):6.1%}  {name}".rstrip())
     skipped = f" ({batch.n_skipped} by an earlier run)" if batch.n_skipped else ""
     lines.append(
-        f"{batch.n_images} segmented{skipped}, {len(batch.failures)} failed. See {printable(batch.out / 'report.html')}"
+        f"{batch.n_images} segmented{skipped}, {len(batch.failures)} failed. See "
+        f"{printable(batch.out / 'report.html')}"
     )
     return "\n".join(lines)
 

@@ -102,7 +102,8 @@ def distinct_best(runs: Runs, ladder: Ladder, most: int, margin: float = np.inf)
     # Sorting each channel forgets the order of the classes.
     places = np.sort(runs.classes[..., : ladder.source.coordinates.dims], axis=1)
     order = np.argsort(objectives, kind="stable")
-    waiting, chosen = order[~(objectives[order] > margin * max(objectives[order[0]], 1e-300))], []
+    waiting = order[~(objectives[order] > margin * max(objectives[order[0]], 1e-300))]
+    chosen: list[int] = []
     while len(waiting) and len(chosen) < most:
         chosen.append(int(waiting[0]))
         gaps = np.abs(places[waiting] - places[waiting[0]]).max(axis=(1, 2))

@@ -12,7 +12,8 @@ from fcmseg.files.raster import Array
 from fcmseg.files.tables import Table
 
 _NAMES_A_ROW = re.compile(
-    r"|#|id|.*[ _-]id|index|no\.?|nr\.?|row|unnamed.*|class|label|target|group|cluster|(class|group|membership)_\d+|序号|编号",
+    r"|#|id|.*[ _-]id|index|no\.?|nr\.?|row|date|timestamp|unnamed.*|序号|编号"
+    r"|class|label|target|group|cluster|(class|group|membership)_\d+",
     re.IGNORECASE,
 )
 
@@ -72,7 +73,8 @@ def measurements(
                 else f"choose --columns (the decimal mark is {mark!r})"
             )
             raise FileError(
-                f"{table.name}, line {number}, column {table.header[column]!r} {what}; mend it, or {fix}"
+                f"{table.name}, line {number}, column {table.header[column]!r} {what}; mend it, "
+                f"or {fix}"
             )
     return Measurements(list(readings), values, mark)
 
@@ -86,7 +88,8 @@ def _index(table: Table, name: str) -> int:
     if not found and name.strip().isdecimal() and 1 <= int(name) <= len(table.header):
         return int(name) - 1
     raise OptionError(
-        f"{table.name} has {len(found) or 'no'} columns named {name!r}; use a number from 1, or one of: {', '.join(table.header)}"
+        f"{table.name} has {len(found) or 'no'} columns named {name!r}; use a number from 1, or "
+        f"one of: {', '.join(table.header)}"
     )
 
 
@@ -111,7 +114,9 @@ def _decimal_mark(table: Table, readings: dict[int, dict[str, Array]]) -> str:
         (number, cells), column = table.lines[row], list(readings)[place]
         if "," in cells[column] or table.separator == ";":
             raise FileError(
-                f"{table.name}, line {number}, column {table.header[column]!r}: {cells[column]!r} could be "
-                f"{point[row, place]:g} or {comma[row, place]:g}; say which with --decimal . or --decimal ,"
+                f"{table.name}, line {number}, column {table.header[column]!r}: {cells[column]!r} "
+                f"could be "
+                f"{point[row, place]:g} or {comma[row, place]:g}; say which with --decimal . or "
+                f"--decimal ,"
             )
     return "," if table.separator == ";" else "."

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from fcmseg.errors import FileError
@@ -31,7 +31,7 @@ def is_zarr(path: Path) -> bool:
 def walk(
     folder: Path,
     outputs_too: bool = False,
-    on_error: Callable[[Path, OSError], None] | None = None,
+    unlisted_too: bool = False,
     above: frozenset[Path] = frozenset(),
 ) -> Iterator[Path]:
     """Yield images and videos in natural order, without hidden files or fcmseg's own outputs."""
@@ -40,10 +40,10 @@ def walk(
         return
     try:
         entries = sorted(os.scandir(folder), key=lambda entry: natural_key(entry.name))
-    except OSError as error:
-        if on_error is None:
+    except OSError:
+        if not unlisted_too:
             raise
-        on_error(folder, error)
+        yield folder
         return
     for entry in entries:
         path = Path(entry.path)
@@ -52,7 +52,7 @@ def walk(
         if not outputs_too and _OUTPUT_NAME.search(entry.name):
             continue
         if entry.is_dir() and not is_zarr(path):
-            yield from walk(path, outputs_too, on_error, above | {real})
+            yield from walk(path, outputs_too, unlisted_too, above | {real})
         elif entry.is_dir() or (
             path.suffix.lower() in _READABLE and (entry.is_file() or not path.exists())
         ):
@@ -60,7 +60,7 @@ def walk(
 
 
 def pair_with_marks(images: Path, marks: Path) -> list[tuple[Path, Path]]:
-    """Pair a.jpg with a.png, a.jpg.labels.png, a_mask.png or the like; unmarked images are passed over."""
+    """Pair a.jpg with a.png, a.jpg.labels.png, a_mask.png or the like, where there is one."""
     candidates = {
         path.relative_to(marks).with_suffix("").as_posix(): path for path in walk(marks, True)
     }

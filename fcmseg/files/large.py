@@ -129,7 +129,7 @@ def _read_block(path: Path, modified: int, block_info: Any = None) -> Array:
 
 
 def write_tiff(path: Path, array: Any, placement: Mapping[str, Any], rgb: bool = False) -> None:
-    """Write a Dask array of (rows, columns) or (rows, columns, samples), a band of rows at a time."""
+    """Write a flat Dask array, with or without samples, a band of rows at a time."""
     rows, columns = array.shape[:2]
     height = TILE * max(1, min(array.chunksize[0] // TILE, 64 * CHUNK_PIXELS // (TILE * columns)))
 
@@ -161,7 +161,7 @@ def write_zarr(path: Path, array: Any) -> None:
     if path.exists():
         raise FileExistsError(f"{path} exists; a Zarr array is never written over")
     with writing.replacing(path) as partial:
-        target = zarr.create_array(
+        target: Any = zarr.create_array(
             partial, shape=array.shape, chunks=array.chunksize, dtype=array.dtype
         )
         da.store(array.rechunk(array.chunksize), target, lock=False)

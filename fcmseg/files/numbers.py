@@ -3,6 +3,7 @@
 import functools
 import math
 import re
+import unicodedata
 from typing import Any
 
 _MISSING = {
@@ -23,12 +24,15 @@ _MISSING = {
     "-inf",
 }
 _DRESS = re.compile(r"^'|[$€£¥₹%\u200b\u200e\u200f\ufeff]|\b(?:USD|EUR|GBP|CHF)\b")
+_WIDE = re.compile("[\uff01-\uff5e]")
 _PLAIN = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
 _SPACES = " \u00a0\u202f\u2009'’"
 
 
 def _pattern(decimal: str, group: str) -> re.Pattern[str]:
-    whole = rf"\d+|[1-9]\d{{0,2}}(?:[{group}{_SPACES}]\d{{3}})+|[1-9]\d?(?:[{group}]\d\d)+[{group}]\d{{3}}"
+    thousands = rf"[1-9]\d{{0,2}}(?:[{group}{_SPACES}]\d{{3}})+"
+    lakhs = rf"[1-9]\d?(?:[{group}]\d\d)+[{group}]\d{{3}}"
+    whole = rf"\d+|{thousands}|{lakhs}"
     return re.compile(rf"[-+]?(?:(?:{whole})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][-+]?\d+)?")
 
 
@@ -46,6 +50,7 @@ def parse(cell: Any, decimal: str) -> float | None:
 @functools.lru_cache(1 << 12)
 def _parse_text(text: str, decimal: str) -> float | None:
     if not _PATTERNS[decimal].fullmatch(text):
+        text = unicodedata.normalize("NFKC", text) if _WIDE.search(text) else text
         percent = "%" in text
         text = (
             _DRESS.sub("", text.removeprefix('="').removesuffix('"'))

@@ -69,7 +69,8 @@ def _decoded(data: bytes, encoding: str | None, notes: list[str]) -> str:
     ).best()
     if found is None:
         raise ValueError(
-            f"it is not text{f' in {encoding}' if encoding else ''}; name its encoding with --encoding"
+            f"it is not text{f' in {encoding}' if encoding else ''}; name its encoding with "
+            f"--encoding"
         )
     if not encoding and not found.encoding.startswith(("utf", "ascii")):
         notes.append(f"Read as {found.encoding}; if names look wrong, pass --encoding.")
@@ -262,7 +263,8 @@ def _columns(header: list[Any] | None, body: list[Line], name: str) -> tuple[lis
     for number, cells in body:
         if _filled(cells[width:]):
             raise FileError(
-                f"{name}, line {number}, has {len(cells)} cells where the others have {usual}; quote any cell that holds the separator"
+                f"{name}, line {number}, has {len(cells)} cells where the others have {usual}; "
+                f"quote any cell that holds the separator"
             )
         cells[:] = cells[:width] + [""] * (width - len(cells))
     titles = [

@@ -41,7 +41,8 @@ logging.getLogger("tifffile").addHandler(_damage)
 
 @contextlib.contextmanager
 def opened(path: Path) -> Iterator[tifffile.TiffFile]:
-    _damage.local.found = found = []
+    found: list[str] = []
+    _damage.local.found = found
     # Without `_multifile`, an OME file's metadata could pull in other files.
     with tifffile.TiffFile(path, _multifile=False) as tiff:
         yield tiff

@@ -68,7 +68,7 @@ class IndexedPng:
         packed = _packed(labels, self.bits)
         rows = np.empty((self.height, 1 + packed.shape[1]), np.uint8)
         rows[:, 0], rows[:, 1:] = 0, packed  # each row begins with its filter: none
-        self.data = bytes(imagecodecs.zlibng_encode(rows, level=1))
+        self.data = bytes(imagecodecs.zlibng_encode(rows.tobytes(), level=1))
 
     def under(self, palette: Array) -> bytes:
         chunks = [

@@ -126,7 +126,7 @@ def _painted(rgb: Array, marked: Array, name: str) -> Marks:
     found, which, counts = np.unique(codes[marked], return_inverse=True, return_counts=True)
     colors = np.stack([found >> 16, found >> 8 & 255, found & 255], axis=1)
     solid = np.bincount(which[_inside(codes)[marked]], minlength=len(found))
-    paint_of, paints = np.full(len(found), LEFT_OUT, np.uint8), []
+    paint_of, paints = np.full(len(found), LEFT_OUT, np.uint8), list[Array]()
     waiting = np.ones(len(found), bool)
     while waiting.any() and len(paints) <= MOST_PAINTS:
         top = np.argmax(counts * waiting)

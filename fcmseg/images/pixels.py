@@ -180,7 +180,7 @@ def _with_range(pixels: Pixels, crew: Crew) -> Pixels:
 
 def chosen(shape: tuple[int, ...], name: str, options: Options) -> Array | None:
     """The pixels that `mask` and `roi` choose. A flat mask or box serves every frame."""
-    keep = None
+    keep: Any = None
     if options.mask is not None:
         keep = read_mask(options.mask, options.max_pixels)
         if keep.shape not in (shape, shape[-2:]) and keep.ndim > 2 and keep.shape[-1] in (1, 3):
@@ -220,8 +220,11 @@ def box_slices(roi: Any, shape: tuple[int, ...], name: str) -> tuple[slice, ...]
 
 def read_mask(mask: Any, max_pixels: int) -> Array:
     if isinstance(mask, (str, os.PathLike, Image.Image)):
-        pillow = isinstance(mask, Image.Image)
-        raster = reading.from_pillow(mask) if pillow else reading.read_image(mask, max_pixels)
+        raster = (
+            reading.from_pillow(mask)
+            if isinstance(mask, Image.Image)
+            else reading.read_image(mask, max_pixels)
+        )
         level = raster.values.max(axis=-1)
         shown = True if raster.keep is None else raster.keep
         if raster.keep is not None and not raster.keep.all() and not (level * shown).any():

@@ -74,7 +74,7 @@ class SmoothScene:
 
         def grade_tile(tile: Tile) -> None:
             for i, plane in enumerate(self._voted(classes, tile)[0]):
-                out[(*tile.write, i)] = plane[tile.core]
+                out[tile.write][..., i] = plane[tile.core]
 
         crew.map(grade_tile, self._tiles())
         return out

@@ -67,7 +67,8 @@ class Space:
             )
         if color_space != "rgb" and image.channels not in (1, 3):
             raise ValueError(
-                f'color_space="{color_space}" needs grey or RGB, but {name} has {image.channels} bands'
+                f'color_space="{color_space}" needs grey or RGB, but {name} has {image.channels} '
+                f"bands"
             )
         offset, scale = 0.0, 1.0
         if color_space == "lab":

@@ -26,7 +26,7 @@ CELLS_IN_A_REGION = 12  # at least, where the user asks for many regions
 LIGHTNESS = 0.6  # shading changes L* within one object
 EDGE_SCALE = 2.0  # in cells; finer gradients are texture
 FLOW = 40.0  # across all borders, if they were no edges, against the weight of the whole image
-STEP = 1.2  # in spreads of the colours: a step that stops the flow
+WEAKEST_EDGE = 0.45  # in spreads of the colours
 PLACE = (1.3, 0.7)  # the image's height and width, in units of the spread of its colours
 
 
@@ -34,7 +34,8 @@ PLACE = (1.3, 0.7)  # the image's height and width, in units of the spread of it
 class _Frame:
     cells: Cells
     regions: Array  # of each cell; -1 if it is empty
-    rows: Array  # colour, then row and column as shares of the image's size
+    rows: Array  # colour, then row and column as shares of the image's size; evened out
+    colors: Array  # as they are
     areas: Array
 
 
@@ -82,6 +83,10 @@ class RegionScene:
         return np.concatenate([frame.rows for frame in self.frames])
 
     @property
+    def colors(self) -> Array:
+        return np.concatenate([frame.colors for frame in self.frames])
+
+    @property
     def areas(self) -> Array:
         return np.concatenate([frame.areas for frame in self.frames])
 
@@ -107,7 +112,9 @@ def _described(cells: Cells, planes: Array, weights: Array, count: int) -> _Fram
     used = cells.counts > 0
     numbers = np.where(used, np.cumsum(used, dtype=np.int32).reshape(used.shape) - 1, np.int32(-1))
     if not used.any():
-        return _Frame(cells, numbers, np.empty((0, len(planes) + 2)), np.empty(0))
+        return _Frame(
+            cells, numbers, np.empty((0, len(planes) + 2)), np.empty((0, len(planes))), np.empty(0)
+        )
     weighted = planes * weights.astype(np.float32)[:, None, None]
     edges = 2 * EDGE_SCALE * filters.gradient(filters.blur(weighted, EDGE_SCALE))
     first = np.concatenate([numbers[:, :-1].ravel(), numbers[:-1].ravel()])
@@ -121,13 +128,8 @@ def _described(cells: Cells, planes: Array, weights: Array, count: int) -> _Fram
     places = np.indices((rows, columns))[:, used] / np.array([[rows], [columns]])
     areas = np.bincount(region_of, cells.counts[used])
     sums = [np.bincount(region_of, row * cells.counts[used]) for row in (*planes[:, used], *places)]
-    numbers[used] = region_of
-    return _Frame(
-        cells,
-        numbers,
-        _evened(np.stack(sums, axis=1) / areas[:, None], areas, weights, graph),
-        areas,
-    )
+    numbers[used], means = region_of, np.stack(sums, axis=1) / areas[:, None]
+    return _Frame(cells, numbers, _evened(means, areas, weights, graph), means[:, :-2], areas)
 
 
 @dataclass
@@ -179,18 +181,12 @@ def _evened(rows: Array, areas: Array, weights: Array, graph: _Graph) -> Array:
     """Let the regions' numbers flow across their weak borders."""
     if not len(graph.first):
         return rows
-    usual = 0.6 * np.average(graph.strengths, weights=graph.lengths) + 1e-9
-    # Where all borders are sharp, as in a drawing, none is weak: the step in colour tells.
-    colors = rows[:, :-2] * weights
-    steps = ((colors[graph.first] - colors[graph.second]) ** 2).sum(axis=1) / (
-        STEP**2 * _variance(colors, areas) + 1e-9
+    # Weak is relative to the other borders; but where all are sharp, as in a drawing, none is.
+    spread = np.sqrt(_variance(rows[:, :-2] * weights, areas))
+    weak = (
+        min(0.6 * np.average(graph.strengths, weights=graph.lengths), WEAKEST_EDGE * spread) + 1e-9
     )
-    flow = (
-        FLOW
-        * np.exp(-((graph.strengths / usual) ** 2) - steps**2)
-        * graph.lengths
-        / graph.lengths.sum()
-    )
+    flow = FLOW * np.exp(-((graph.strengths / weak) ** 2)) * graph.lengths / graph.lengths.sum()
     out = rows.copy()
     kernels.diffuse(
         graph.first, graph.second, flow.astype(float), areas / areas.sum(), rows, 300, out

@@ -55,7 +55,8 @@ def test_fit_takes_a_reused_buffer_a_folder_and_a_video(frames, tmp_path):
 @pytest.mark.parametrize(
     "options",
     [
-        {}, {"color_space": "lab", "m": 1.7, "defuzzify": "median"}, {"method": "gk"}, {"method": "pfcm"},
+        {}, {"color_space": "lab", "m": 1.7, "defuzzify": "median"}, {"method": "gk"},
+        {"method": "pfcm"},
         {"smooth": "auto", "min_size": 9}, {"superpixels": 60}, {"n_clusters": "auto"},
     ],
 )  # fmt: skip

@@ -34,9 +34,14 @@ def test_sixteen_bits_and_floats_show_in_the_same_colours(result):
 def test_binary(result):
     named = result.model.named(["sky", "rock", "snow"]).segment(scene(), roi=(0, 0, 48, 60))
     picks = [
-        (result.binary(), [2]), (result.binary("darkest"), [0]), (result.binary(1), [1]), (result.binary([]), []),
-        (named.binary(["sky", "brightest"]), [0, 2]), (result.binary(color="#ff4020"), [1]), (result.binary(at=(0, 55)), [2]),
-    ]  # fmt: skip
+        (result.binary(), [2]),
+        (result.binary("darkest"), [0]),
+        (result.binary(1), [1]),
+        (result.binary([]), []),
+        (named.binary(["sky", "brightest"]), [0, 2]),
+        (result.binary(color="#ff4020"), [1]),
+        (result.binary(at=(0, 55)), [2]),
+    ]
     for found, classes in picks:
         assert found.dtype == bool
         np.testing.assert_array_equal(found, np.isin(result.labels, classes))

@@ -217,7 +217,10 @@ def test_the_result_keeps_its_own_pixels():
 
 
 def test_importing_and_help_do_not_load_numba():
-    program = "import sys, fcmseg.cli.main as m; m.run(['--help']); m.run(['segment', '--help']); assert 'numba' not in sys.modules"
+    program = (
+        "import sys, fcmseg.cli.main as m; m.run(['--help']); "
+        "m.run(['segment', '--help']); assert 'numba' not in sys.modules"
+    )
     assert (
         "--smooth"
         in subprocess.run(

@@ -14,7 +14,8 @@ import fcmseg
 
 def test_flags_give_what_the_python_call_gives(tmp_path, command):
     path = save(tmp_path / "a.png", photo())
-    flags = "-c 2 -m 1.5 --color-space lab --roi 5,5,99,99 --init 0,0,0;200,200,200 --smooth 1.5 --binary #ffffff --json"
+    flags = "-c 2 -m 1.5 --color-space lab --roi 5,5,99,99 --init 0,0,0;200,200,200"
+    flags += " --smooth 1.5 --binary #ffffff --json"
     status, out, _ = command("segment", path, "-o", tmp_path / "out", *flags.split())
     expected = fcmseg.segment(
         path, 2, m=1.5, color_space="lab", roi=(5, 5, 99, 99), init=[[0] * 3, [200] * 3], smooth=1.5

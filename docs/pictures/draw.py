@@ -1,0 +1,77 @@
+"""Draw the pictures of the docs, but for the chart of speed: python docs/pictures/draw.py"""
+
+from pathlib import Path
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+from PIL import Image, ImageDraw
+
+import fcmseg
+from fcmseg import plots, relation
+
+HERE = Path(__file__).parent
+SAMPLES = HERE.parent.parent / "sample_images"
+
+
+def read(name: str) -> Any:
+    return np.array(Image.open(SAMPLES / name).convert("RGB"))
+
+
+def grid(name: str, rows: list[list[Any]], width: int) -> None:
+    size, gap = (width, width * 2 // 3), 6
+    sheet = Image.new(
+        "RGB", (len(rows[0]) * (size[0] + gap) - gap, len(rows) * (size[1] + gap) - gap), "white"
+    )
+    for y, row in enumerate(rows):
+        for x, picture in enumerate(row):
+            small = Image.fromarray(picture).resize(size, Image.Resampling.LANCZOS)
+            sheet.paste(small, (x * (size[0] + gap), y * (size[1] + gap)))
+    sheet.save(HERE / name, quality=88, subsampling=0)
+
+
+def main() -> None:
+    flame, hill, rocks = read("burner.png"), read("hillside.jpg"), read("mountains.jpg")
+    by_day = fcmseg.segment(hill, 4, color_space="lab")
+    grid(
+        "before-after.jpg",
+        [[flame, fcmseg.segment(flame, 4).colored(), hill, by_day.colored()]],
+        330,
+    )
+
+    noisy = np.clip(flame + np.random.default_rng(0).normal(0, 70, flame.shape), 0, 255).astype(
+        np.uint8
+    )
+    strokes, dusk = Image.new("L", hill.shape[1::-1], 255), (hill * 0.72).astype(np.uint8)
+    lines = (
+        [(40, 470), (500, 620), (980, 540)],
+        [(30, 220), (250, 340), (620, 420), (980, 400), (770, 340)],
+        [(200, 160), (560, 130), (640, 260), (900, 190)],
+        [(30, 40), (400, 40), (980, 20)],
+    )
+    for number, line in enumerate(lines):
+        ImageDraw.Draw(strokes).line(line, number, 8)
+    rows = [
+        (noisy, fcmseg.segment(noisy, 4), fcmseg.segment(noisy, 4, smooth="auto")),
+        (rocks, fcmseg.segment(rocks, 5), fcmseg.segment(rocks, 5, superpixels=True)),
+        (dusk, by_day.model.segment(dusk), fcmseg.teach(hill, strokes).segment(dusk)),
+    ]
+    grid(
+        "masks.jpg",
+        [[image, *(result.colored() for result in results)] for image, *results in rows],
+        380,
+    )
+
+    plots.sheet(hill, 4).savefig(HERE / "sheet.jpg", dpi=90)
+    rng = np.random.default_rng(0)
+    X = np.concatenate([rng.normal(center, 1, (100, 2)) for center in [(0, 0), (6, 1), (3, 6)]])
+    figure, axes = plt.subplots(1, 3, figsize=(12, 3.4), layout="constrained")
+    result, E = fcmseg.cluster(X, "auto"), relation.similarity(X[::25], "euclidean")
+    plots.points(X, result, ax=axes[0])
+    plots.validity(result, axes[1])
+    plots.dendrogram(E, level=relation.best_level(E, X[::25]), ax=axes[2])
+    figure.savefig(HERE / "tables.png", dpi=90)
+
+
+if __name__ == "__main__":
+    main()
