@@ -50,7 +50,8 @@ def build(
     if options.centers_given:
         if options.init.shape[1] not in (space.channels, space.dims if space.dims == 1 else 0):
             raise OptionError(
-                f"init has shape {options.init.shape}, but needs ({len(options.init)}, {space.channels})"
+                f"init has shape {options.init.shape}, "
+                f"but needs ({len(options.init)}, {space.channels})"
             )
         given = space.from_values(options.init)
         if regions:
