@@ -5,7 +5,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
 import fcmseg
 
@@ -19,6 +19,11 @@ for path in suite:
         assert fcmseg.segment(path, 3).labels.shape == image.size[::-1], path
 print(f"{len(suite)} files of PngSuite segmented")
 
-first, *others = (fcmseg.segment(path, 3).labels for path in sorted((data / "exif").glob("*.jpg")))
-assert others and all(np.mean(labels == first) > 0.98 for labels in others)
+# The files differ by a printed digit and by JPEG's noise; a wrong turn would leave far less alike.
+paths = sorted((data / "exif").glob("*.jpg"))
+first, *others = results = [fcmseg.segment(path, 3).labels for path in paths]
+assert others and all(np.mean(labels == first) > 0.95 for labels in others)
+for path, labels in zip(paths, results, strict=True):
+    with Image.open(path) as image:
+        assert np.mean(labels == fcmseg.segment(ImageOps.exif_transpose(image), 3).labels) > 0.999
 print(f"{1 + len(others)} orientations agree")

@@ -193,6 +193,8 @@ def cluster(data: Path | None) -> str:
     times = []
     with tempfile.TemporaryDirectory() as name:
         frames = make_frames(Path(name, "frames"), data, FRAMES // 2)
+        array.to_zarr(Path(name, "a.zarr"))
+        stored = da.from_zarr(Path(name, "a.zarr"))
         for count in (1, 2):
             settings = {
                 "n_workers": count,
@@ -202,7 +204,7 @@ def cluster(data: Path | None) -> str:
             }
             with LocalCluster(**settings) as workers, Client(workers) as client:
 
-                def whole(image: Any = array) -> Any:
+                def whole(image: Any) -> Any:
                     return fcmseg.segment(image, 4).labels.max().compute()
 
                 def folder(out: str, client: Any = client) -> Any:
@@ -210,13 +212,21 @@ def cluster(data: Path | None) -> str:
                         frames, Path(name, out), 4, each=True, save="labels", client=client
                     )
 
-                whole(), folder(f"warm{count}")
+                whole(array), whole(stored[:3000]), folder(f"warm{count}")
                 row = []
-                for call in (whole, functools.partial(folder, f"out{count}")):
+                for call in (
+                    functools.partial(whole, stored),
+                    functools.partial(whole, array),
+                    functools.partial(folder, f"out{count}"),
+                ):
                     cpu = time.process_time()
                     row.append((once(call)[0], time.process_time() - cpu))
                 times.append(row)
-    titles = "an array of 576 megapixels in 64 chunks", f"{FRAMES // 2} frames of 1080p, `--each`"
+    titles = (
+        "a Zarr array of 576 megapixels in 64 chunks",
+        "the same, made in memory by each task",
+        f"{FRAMES // 2} frames of 1080p, `--each`",
+    )
     rows = [
         (
             title,

@@ -66,7 +66,7 @@ def build(
     order = _darkest_first(found, isinstance(space, Space))
     centers = np.full((outcome.classes.count, space.channels), np.nan)
     centers[: len(order)] = found[order]
-    area = space.unit**2
+    area = space.unit * space.unit
     return Model(
         space,
         outcome.classes.in_order(order),

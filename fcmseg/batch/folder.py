@@ -27,7 +27,8 @@ Place = str | os.PathLike[str]
 MODEL, SUMMARY, REPORT = "model.json", "summary.csv", "report.html"
 UNLIKE = (
     "These images are too unlike to share classes. "
-    "Use --each (each=True) to give every image classes of its own."
+    "Use --each to give every image classes of its own; or, if the classes are from an earlier "
+    "run or scene, --refit."
 )
 
 

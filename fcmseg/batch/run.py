@@ -167,6 +167,15 @@ class Run:
 
     def _keep(self, job: Job, done: Done | None, wanted: str) -> None:
         if done is None:
+            for key in self.output.keys_under(key_of(job.source.name, 0).removesuffix("0")):
+                old = self.output.get(key) or {}
+                if old["files"] and (old["signature"], old["stamp"]["content"]) != (
+                    wanted,
+                    (job.stamp or {})["content"],
+                ):
+                    self.output.commit(
+                        key, {"signature": None}, {}
+                    )  # a frame that is no longer taken
             self.output.commit(
                 job.key, {"signature": wanted, "stamp": job.stamp, "frames": job.ended}, {}
             )

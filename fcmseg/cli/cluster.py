@@ -89,11 +89,13 @@ def cluster(
     if decimal not in (None, ".", ","):
         raise OptionError(f"decimal must be . or , and not {decimal!r}")
     table = tables.read(path, sheet, encoding, header)
-    weighing = measurements(table, [weights], decimal, False) if weights else None
+    weighing = measurements(table, [weights], decimal, skip_missing) if weights else None
     data = measurements(
         table, shared.listed(columns), decimal, skip_missing, weighing.columns if weighing else ()
     )
     whole: Any = ~np.isnan(data.values).any(axis=1)
+    if weighing:
+        whole &= ~np.isnan(weighing.values[:, 0])
     _tell_reading(table, data, int(whole.sum()))
     if weighing:
         options["sample_weight"] = weighing.values[whole, 0]

@@ -133,7 +133,7 @@ CLUSTERING = (
 )
 READING = ("mask", "roi", "channel_axis", "max_pixels", "n_threads")
 NEIGHBOURHOOD = ("smooth", "superpixels", "min_size")
-FOR_IMAGES = (*CLUSTERING, *READING, *NEIGHBOURHOOD, "color_space")
+FOR_IMAGES = tuple(dict.fromkeys((*CLUSTERING, *READING, *NEIGHBOURHOOD, "color_space")))
 FOR_TABLES = (*CLUSTERING, "sample_weight", "normalize")
 
 

@@ -187,24 +187,23 @@ def _framed(
     headings = [i for i in range(start) if is_heading(lines[i][1])]
     at = max(headings[:: -1 if usual == 1 else 1], key=lambda i: _filled(lines[i][1]), default=-1)
     top = lines[at] if headings else None
-    # From the header on, any row with a number is data, so that a slip in it is not passed over.
-    first = next(
-        i
-        for i in range(at + 1, start + 1)
-        if i == start or (count_numbers(lines[i][1]) and (top or _filled(lines[i][1]) >= usual))
-    )
+
+    def is_data(cells: list[Any]) -> bool:
+        """Above the first whole row, one with a slip or a gap must not pass for a title."""
+        if not top:
+            return 2 * count_numbers(cells) >= len(numeric) and len(cells) >= usual
+        texts = [
+            str(cells[i]) for i in numeric if i < len(cells) and not numbers.is_missing(cells[i])
+        ]
+        return not texts or any(re.match(r"\W*\d", text) for text in texts)  # or else, units
+
+    first = next(i for i in range(at + 1, start + 1) if i == start or is_data(lines[i][1]))
     if top is None and (
         header or (header is None and _names_years(lines[first][1], lines[first + 1 :]))
     ):
         top, first = lines[first], first + 1
     last = len(lines)
-    while last > first + 1 and (
-        _is_total(lines[last - 1][1])
-        or (
-            not any(numbers.is_number(cell) for cell in lines[last - 1][1])
-            and 2 * _filled(lines[last - 1][1]) <= max(2, usual)
-        )
-    ):
+    while last > first + 1 and _is_footer(lines[last - 1], lines[last - 2][0], usual):
         last -= 1
     body = [
         line
@@ -218,8 +217,15 @@ def _framed(
     return _columns(top and top[1], body, name)
 
 
-def _is_total(cells: list[Any]) -> bool:
-    return bool(_TOTALS.fullmatch(str(next(cell for cell in cells if cell != ""))))
+def _is_footer(line: Line, previous: int, usual: int) -> bool:
+    """A total, or a note. A name beside empty cells is a row whose numbers are missing."""
+    number, cells = line
+    text = str(next(cell for cell in cells if cell != ""))
+    if _TOTALS.fullmatch(text):
+        return True
+    lone = not any(map(numbers.is_number, cells)) and 2 * _filled(cells) <= max(2, usual)
+    prose = bool(re.search(r"^[#*(]|:|(\s\S+){3}", text))
+    return lone and (prose or number > previous + 1 or len(cells) < usual)
 
 
 def _names_years(cells: list[Any], below: list[Line]) -> bool:
@@ -256,7 +262,7 @@ def _columns(header: list[Any] | None, body: list[Line], name: str) -> tuple[lis
         header
         and len(header) == usual - 1
         and len(widths) == 1
-        and any(cells[-1] != "" for _, cells in body)
+        and all(cells[-1] != "" for _, cells in body)
     ):
         header = ["", *header]  # as R writes row names
     width = max(usual, len(header or ()))

@@ -143,7 +143,16 @@ def main_series(tiff: tifffile.TiffFile) -> list[Any]:
     """The first series, with those like it: pages that were appended one by one are frames."""
     first = tiff.series[0]
     alike = [s for s in tiff.series if (s.shape, s.dtype) == (first.shape, first.dtype)]
-    return alike if first.kind == "shaped" and len(first) == 1 else [first]
+    parts = alike if first.kind == "shaped" and len(first) == 1 else [first]
+    for other in tiff.series if first.kind in ("generic", "shaped", "ome") else ():
+        page, main = other.keyframe, first.keyframe
+        small = 2 * page.imagewidth <= main.imagewidth and 2 * page.imagelength <= main.imagelength
+        if not (any(other is part for part in parts) or small or page.is_reduced or page.is_mask):
+            raise ValueError(
+                f"it holds separate images ({first.dtype} {first.shape} and "
+                f"{other.dtype} {other.shape}), not frames of one; save them apart"
+            )
+    return parts
 
 
 def check_complete(tiff: tifffile.TiffFile, series: Any) -> None:

@@ -26,6 +26,7 @@ class Marks:
 
     numbers: Array
     paints: Array | None = None
+    two_tone: bool = False  # only 0 and 255: black and white, unless other images have classes
 
 
 def read(marks: Any, shape: tuple[int, ...], image_name: str, max_pixels: int) -> Marks:
@@ -36,12 +37,12 @@ def read(marks: Any, shape: tuple[int, ...], image_name: str, max_pixels: int) -
             f"the size of {name} is {size_text(values.shape[:-1])}, but that of {image_name} is "
             f"{size_text(shape)}; pass marks of the image's size"
         )
-    if alpha is not None and alpha.min() < alpha.max() / 2:
+    if alpha is not None and alpha.min() <= alpha.max() / 2:
         rgb = np.broadcast_to(_as_bytes(values), (*shape, 3))
-        return _painted(rgb, alpha >= alpha.max() / 2, name)
+        return _painted(rgb, alpha > alpha.max() / 2, name)
     if values.shape[-1] == 3 and np.ptp(_as_bytes(values), axis=-1).max() > SAME_PAINT // 2:
         return _painted(_as_bytes(values), np.ones(shape, bool), name)
-    return Marks(_numbers(values[..., 0], name))
+    return _numbers(values[..., 0], name)
 
 
 def _layers(marks: Any, shape: tuple[int, ...], max_pixels: int) -> tuple[Array, Array | None]:
@@ -72,8 +73,10 @@ def _as_bytes(values: Array) -> Array:
     ).astype(np.uint8)
 
 
-def _numbers(grey: Array, name: str) -> Array:
+def _numbers(grey: Array, name: str) -> Marks:
     """Tell class numbers from black and white, whose edges may be soft."""
+    if grey.dtype == bool:
+        return Marks(grey.astype(np.uint8))
     if grey.dtype.kind == "f" and grey.min() >= 0 and grey.max() <= 1:
         grey = grey * 255
     elif grey.dtype == np.uint16 and grey.max() > 255:
@@ -88,7 +91,12 @@ def _numbers(grey: Array, name: str) -> Array:
     used = np.flatnonzero(counts)
     between = used[(used > 0) & (used < LEFT_OUT)]
     if not len(between):
-        return (levels > 0).astype(np.uint8)
+        return Marks(levels, two_tone=True)
+    if len(used) < 8 and used[0] == 0 and used[-1] == 255 and np.ptp(np.diff(used)) <= 2:
+        raise ValueError(
+            f"{name} has the greys {', '.join(map(str, used))}, so white may be a class or "
+            "unmarked; number the classes 0, 1, 2, or paint them in colours"
+        )
     solid = np.bincount(levels[_inside(levels)], minlength=256)
     greys = between[(between > 48) & (between < 208)]
     blurred = (len(between) > 12 and between[-1] > 128) or (
@@ -97,7 +105,7 @@ def _numbers(grey: Array, name: str) -> Array:
     if not blurred and grey.dtype.kind == "f" and not np.array_equal(levels, grey):
         raise ValueError(f"{name} must hold whole class numbers, not fractions")
     if not blurred:
-        return levels
+        return Marks(levels)
     if (
         solid[greys].sum() > 0.25 * counts[greys].sum() + 0.002 * levels.size
         or counts[greys].sum() > levels.size / 3
@@ -106,7 +114,7 @@ def _numbers(grey: Array, name: str) -> Array:
             f"{name} has {len(used)} shades of grey, so its classes are unclear; "
             "save a black and white mask, or class numbers, as PNG"
         )
-    return (levels > 127).astype(np.uint8)
+    return Marks((levels > 127) * np.uint8(255), two_tone=True)
 
 
 def _inside(values: Array) -> Array:
@@ -144,14 +152,19 @@ def _painted(rgb: Array, marked: Array, name: str) -> Marks:
         )
     numbers = np.full(marked.shape, LEFT_OUT, np.uint8)
     numbers[marked] = paint_of[which]
-    return Marks(numbers, np.array(paints).reshape(-1, 3))
+    return Marks(numbers, np.array(paints, int).reshape(-1, 3))
 
 
 def unified(all_marks: Sequence[Marks]) -> tuple[list[Array], list[str]]:
     """Number the paints of all images together, darkest first; also return them as #rrggbb."""
     painted = [marks.paints for marks in all_marks if marks.paints is not None]
     if not painted:
-        return [marks.numbers for marks in all_marks], []
+        # Beside marks that leave pixels unmarked, or have more classes, white means unmarked too.
+        numbered = any(not marks.two_tone and marks.numbers.max() > 1 for marks in all_marks)
+        return [
+            marks.numbers >> 7 if marks.two_tone and not numbered else marks.numbers
+            for marks in all_marks
+        ], []
     if len(painted) < len(all_marks):
         raise ValueError("some marks are painted in colours and some are not; give all in one form")
     paints: list[Array] = []

@@ -103,7 +103,10 @@ class Tally:
         """
         if not self.groups:
             raise ValueError("there are no images to fit, or no pixels to use in them")
-        groups = sorted(self.groups.values(), key=lambda group: -group.images)
+        groups = sorted(
+            self.groups.values(),
+            key=lambda group: (group.low == group.high == 0, -group.images, -group.high),
+        )
         first = Space.of(groups[0], self.color_space, groups[0].name)
         gains = []
         for group in groups:

@@ -134,11 +134,16 @@ class _Teacher:
         return set().union(*shown[::2]) == set().union(*shown[1::2])
 
     def folds(self, index: int) -> Array:
-        shape = self.lessons[index].marks.shape
+        marks = self.lessons[index].marks
         if self.by_image:
-            return np.full(shape, index % 2)
-        rows, columns = (np.arange(n) * 8 // n for n in shape)
-        return np.asarray((rows[:, None] + columns) % 2)
+            return np.full(marks.shape, index % 2)
+        rows, columns = (np.arange(n) * 8 // n for n in marks.shape)
+        folds = ((rows[:, None] + columns) % 2).ravel()
+        for mark in np.setdiff1d(marks, LEFT_OUT):
+            where = np.flatnonzero(marks == mark)
+            if not 0.2 < folds[where].mean() < 0.8:  # a short stroke is cut in two
+                folds[where] = np.arange(len(where)) * 2 // len(where)
+        return np.asarray(folds.reshape(marks.shape))
 
     def examples_of(self, lessons: list[Lesson]) -> _Examples:
         most = max(200, min(ROWS_OF_A_FRAME, 10 * ROWS // len(lessons)))

@@ -119,6 +119,11 @@ def test_a_mix_of_types_fits_as_one():
     )
 
 
+def test_a_black_first_frame_does_not_set_the_range():
+    model = fcmseg.fit([np.zeros((48, 64, 3)), scene() * 9.0], 4)
+    np.testing.assert_array_equal(model.segment(scene() * 9.0).labels, truth() + 1)
+
+
 def test_misfit_tells_another_exposure():
     model = fcmseg.fit([scene(0), scene(1)], 3)
     assert model.segment(scene(2)).misfit < 1.05

@@ -57,6 +57,21 @@ def test_black_and_white_masks_even_with_soft_edges(tmp_path):
         assert right(fcmseg.teach(scene(), marks), truth() == 1) > 0.99
 
 
+def test_an_image_with_one_class_or_no_marks_beside_others():
+    for marks in (np.where(strokes() == 0, 0, 255), np.full((48, 64), 255)):
+        assert right(fcmseg.teach([scene(), scene(1)], [strokes(), marks])) == 1
+    layers = [layer(["blue", "red", "yellow"]), Image.new("RGBA", (64, 48))]
+    assert right(fcmseg.teach([scene(), scene(1)], layers)) == 1
+
+
+def test_unmarked_objects_like_the_marked_one_are_not_taken_for_backdrop():
+    labels = (np.indices((120, 160)) % 20 < 8).all(axis=0).astype(np.uint8)
+    marks = np.full(labels.shape, 255)
+    marks[3, :6], marks[14, :] = 1, 0
+    model = fcmseg.teach(scene(0, 12, labels), marks)
+    assert (model.segment(scene(1, 12, labels)).labels == labels).mean() > 0.995
+
+
 def test_painted_strokes(tmp_path):
     layer(["blue", "red", "yellow"]).save(tmp_path / "layer.png")
     model = fcmseg.teach(scene(), tmp_path / "layer.png")
@@ -77,6 +92,7 @@ def test_painted_strokes(tmp_path):
         (np.array(layer(["red"] * 3)), "only class 0"),
         (np.random.default_rng(0).integers(0, 256, (48, 64, 3), np.uint8), "colours"),
         (np.random.default_rng(0).integers(0, 256, (48, 64), np.uint8), "shades of grey"),
+        (np.array([0, 128, 255])[truth()], "white may be a class or unmarked"),
         (truth().astype(int) - 1, "from -1 to 1"),
     ],
 )

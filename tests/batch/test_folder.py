@@ -172,6 +172,11 @@ def test_video(tmp_path):
     np.testing.assert_allclose(core(tmp_path / "out"), [400, 144, 16], atol=8)
     (tmp_path / "out" / "v.mp4.000004.labels.png").unlink()
     assert [segment_folder(path, tmp_path / "out", every=4).n_skipped for _ in range(2)] == [2, 3]
+    segment_folder(path, tmp_path / "out", 2, every=8, save="labels")
+    assert sorted(path.name for path in (tmp_path / "out").glob("v.*")) == [
+        "v.mp4.000000.labels.png",
+        "v.mp4.000008.labels.png",
+    ]
 
 
 @pytest.mark.parametrize("name", ["hillside.jpg", "mountains.jpg", "burner.png"])

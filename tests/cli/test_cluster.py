@@ -99,6 +99,10 @@ def test_a_workbook_and_formulas_that_stay_text(tmp_path, command):
         ("a,b\n1,2O\n3,4\n5,6\n", "line 2, column 'b' is '2O'", "--columns a"),
         ("a;b\n1,5;2\n3.5;4\n5,5;6\n", "line 3, column 'a' is '3.5'", "--columns 2"),
         ("a,b\n1,2\n3,4,5\n5,6\n7,8\n", "line 3, has 3 cells", None),
+        ("n,a,b\nx,<0.1,<0.1\ny,1,3\nz,5,6\n", "line 2, column 'a' is '<0.1'", None),
+        ("1,,3\n1,3,4\n9,9,4\n9,8,1\n", "line 1, column 'column 2' is empty", "--skip-missing"),
+        ("n,a,b\nx,,\ny,1,3\nz,5,6\n", "line 2, column 'a' is empty", "--skip-missing"),
+        ("n,a,b\ny,1,3\nz,5,6\nv,,\n", "line 4, column 'a' is empty", "--skip-missing"),
         ("a,b\n", "no rows of numbers", None),
     ],
 )

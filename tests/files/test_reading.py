@@ -97,6 +97,13 @@ def test_frames_share_classes_and_a_cut_stack_is_refused(tmp_path):
                 fcmseg.segment(tmp_path / name, 3)
 
 
+@pytest.mark.parametrize("other", [GREY[:40], GREY.T, RGB])
+def test_unlike_pages_are_refused_and_not_dropped(tmp_path, other):
+    save(tmp_path / "a.tif", GREY, save_all=True, append_images=[Image.fromarray(other)])
+    with pytest.raises(fcmseg.FileError, match="separate images"):
+        fcmseg.segment(tmp_path / "a.tif")
+
+
 def test_a_geotiffs_masks_keep_its_place_and_leave_out_nodata(tmp_path):
     heights = GREY.astype(np.int16)
     heights[:5] = -9999
