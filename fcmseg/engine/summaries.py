@@ -62,6 +62,8 @@ class Summary:
 
 def joined(summaries: Sequence[Summary]) -> Summary:
     """One after the other: a cell may then appear more than once."""
+    if len(summaries) == 1:
+        return summaries[0]
     means = np.concatenate([summary.means for summary in summaries], dtype=float)
     weights = np.concatenate([summary.weights for summary in summaries], dtype=float)
     return Summary(means, weights, max(summary.width for summary in summaries))
@@ -184,6 +186,7 @@ class ColorCounts:
     def __init__(self) -> None:
         self.table = np.zeros(1 << 24, np.uint8)
         self.spills, self.spilled = np.empty((SPILLS, 2), np.int64), 0
+        self.rest: Array | None = None  # where the spills go, once they are many
 
     @staticmethod
     def suits(values: Array) -> bool:
@@ -199,22 +202,16 @@ class ColorCounts:
             start, more = histograms.count_colors(pixels, weights, start, stop, self.table, room)
             self.spilled += more
             if start < stop:
-                colors, which = np.unique(self.spills[: self.spilled, 0], return_inverse=True)
-                summed = np.stack(
-                    [colors, np.bincount(which, self.spills[: self.spilled, 1]).astype(np.int64)],
-                    axis=1,
-                )
-                self.spills, self.spilled = (
-                    np.resize(summed, (4 * len(colors) + SPILLS, 2)),
-                    len(colors),
-                )
+                self.rest = np.zeros(1 << 24, np.int64) if self.rest is None else self.rest
+                np.add.at(self.rest, *self.spills[: self.spilled].T)
+                self.spilled = 0
 
     def summary(self) -> Summary:
         n, spills = len(self), self.spills[: self.spilled]
         colors, means, counts = np.empty(n, np.int64), np.empty((n, 3)), np.empty(n)
         histograms.read_colors(self.table, self.table.view(np.uint64), colors, means, counts)
         np.add.at(counts, np.searchsorted(colors, spills[:, 0]), spills[:, 1].astype(float))
-        return Summary(means, counts, 0.0)
+        return Summary(means, counts if self.rest is None else counts + self.rest[colors], 0.0)
 
 
 class _Cells:

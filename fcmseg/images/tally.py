@@ -123,6 +123,7 @@ class Tally:
                 max(whole.high, group.high * gain),
             )
             summary = group.summary(crew)
-            means = np.broadcast_to(summary.means * gain, (len(summary), whole.channels))
+            means = summary.means if gain == 1 else summary.means * gain
+            means = means if group.channels == whole.channels else np.repeat(means, 3, axis=1)
             parts.append(Summary(means, summary.weights, summary.width))
         return Space.of(whole, self.color_space), summaries.joined(parts)

@@ -27,6 +27,17 @@ def test_the_grid_holds_each_cells_mean(channels, n, top, masked):
     np.testing.assert_array_equal(found.weights, counts)
 
 
+def test_colour_counts_are_exact_through_their_spills(monkeypatch):
+    monkeypatch.setattr(summaries, "SPILLS", 2100)
+    values = np.random.default_rng(0).choice(np.array([0, 7, 130, 255], np.uint8), (400_000, 3))
+    counts = summaries.ColorCounts()
+    counts.add(values, ALL)
+    found, (means, sizes) = counts.summary().in_order(), by_cell(values, 1)
+    assert counts.rest is not None
+    np.testing.assert_array_equal(found.means, means)
+    np.testing.assert_array_equal(found.weights, sizes)
+
+
 @given(st.integers(1, 5), st.integers(0, 99))
 def test_summaries_of_parts_add_up_to_that_of_the_whole(channels, seed):
     values = np.random.default_rng(seed).normal(0, 50, (6000, channels))
