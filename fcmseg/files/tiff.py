@@ -43,7 +43,7 @@ logging.getLogger("tifffile").addHandler(_damage)
 def opened(path: Path) -> Iterator[tifffile.TiffFile]:
     found: list[str] = []
     _damage.local.found = found
-    # Without `_multifile`, an OME file's metadata could pull in other files.
+    # An OME file's metadata could pull in other files; tifffile has only this private switch.
     with tifffile.TiffFile(path, _multifile=False) as tiff:
         yield tiff
     if found:
