@@ -160,8 +160,8 @@ def forest(pairs: list[Pair]) -> Callable[[Array], Array]:
     describe = functools.partial(
         feature.multiscale_basic_features, edges=False, sigma_min=1, sigma_max=16, channel_axis=-1
     )
-    rows = np.concatenate([describe(image)[::3, ::3].reshape(-1, 45) for image, _ in pairs])
-    marks = np.concatenate([truth[::3, ::3].ravel() for _, truth in pairs]) + 1
+    rows = np.concatenate([describe(image).reshape(-1, 45) for image, _ in pairs])
+    marks = np.concatenate([truth.ravel() for _, truth in pairs]) + 1
     trees = RandomForestClassifier(50, n_jobs=-1, max_depth=10, max_samples=0.05, random_state=0)
     future.fit_segmenter(marks, rows, trees)
     return lambda image: future.predict_segmenter(describe(image), trees) == 2

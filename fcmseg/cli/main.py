@@ -1,6 +1,7 @@
 """The `fcmseg` command."""
 
 import gc
+import re
 import sys
 import warnings
 from typing import Annotated, Any
@@ -36,7 +37,14 @@ def run(arguments: list[str] | None = None) -> int:
         with warnings.catch_warnings():
             warnings.simplefilter("default", fcmseg.ClusteringWarning)
             warnings.showwarning = _show_warning
-            return int(app(arguments, prog_name="fcmseg", standalone_mode=False) or 0)
+            return int(
+                app(
+                    _completed(sys.argv[1:] if arguments is None else arguments),
+                    prog_name="fcmseg",
+                    standalone_mode=False,
+                )
+                or 0
+            )
     except (KeyboardInterrupt, typer.Abort):
         return INTERRUPTED
     except (ValueError, OSError, MemoryError, ImportError) as error:
@@ -47,6 +55,16 @@ def run(arguments: list[str] | None = None) -> int:
             raise
         say(f"fcmseg: {error.format_message()}")
         return WRONG_CALL
+
+
+def _completed(arguments: list[str]) -> list[str]:
+    """Let --smooth and --superpixels stand alone for auto; the parser has no optional values."""
+    return [
+        f"{word}=auto"
+        if word in ("--smooth", "--superpixels") and re.match(r"$|-\D", after)
+        else word
+        for word, after in zip(arguments, [*arguments[1:], ""], strict=False)
+    ]
 
 
 def _show_warning(message: Any, *where: Any, **more: Any) -> None:

@@ -16,7 +16,8 @@ SMALL_SWEEP = 1 << 20  # samples x classes x dimensions that one thread iterates
 SHARED_WORK = 1 << 18  # the same, over all starts, from which threads pay
 TIGHTER = 16  # coarse sweeps are cheap, so they run this much closer to the fixed point
 INNER_SWEEPS = 150
-MOST_ROUNDS = 16
+FEW_ROUNDS, MOST_ROUNDS = 5, 16
+FEW_SAMPLES = 200_000
 FLAT = 1e-4  # of the objective: a round that gains less is not worth its sweep
 ROUNDING = 2e-8  # of an objective summed from float32
 TRUSTED = 64  # in tolerances: how far a last round may move without another exact sweep
@@ -160,7 +161,9 @@ def refine(ladder: Ladder, plan: Plan, classes: Array) -> Run:
     history: list[float] = []
     source, coarse = ladder.exact, ladder.coarse
     best = Run(classes, blank_sums(classes), history)
-    while len(history) < MOST_ROUNDS:
+    # Slow rounds stop far from the fixed point. A small image can afford to go all the way.
+    small = ladder.n_samples <= FEW_SAMPLES
+    while len(history) < (FEW_ROUNDS if small else MOST_ROUNDS):
         sums = source.sweep(plan.method, classes, plan.tuning)
         objective = float(sums[:, OBJECTIVE].sum())
         if not history or (objective <= best.objective * (1 + ROUNDING) and sums[:, MASS].all()):
@@ -183,7 +186,9 @@ def refine(ladder: Ladder, plan: Plan, classes: Array) -> Run:
         if len(history) >= plan.max_sweeps:
             return best
         classes = solved.classes
-    left = replace(plan, max_sweeps=plan.max_sweeps - len(history))
+    left = replace(
+        tighter(plan, ladder) if small else plan, max_sweeps=plan.max_sweeps - len(history)
+    )
     run = settle(ladder.compact, ladder, left, best.classes)
     return replace(run, history=history + run.history)
 

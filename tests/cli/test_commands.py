@@ -62,6 +62,16 @@ def test_bad_input_gets_one_clear_line(tmp_path, monkeypatch, command, arguments
     assert status == 1 or not (tmp_path / "out").exists()
 
 
+@pytest.mark.parametrize("name", ["smooth", "superpixels"])
+def test_a_flag_alone_means_auto(tmp_path, command, name):
+    path = save(tmp_path / "a.png", photo())
+    assert command("segment", path, f"--{name}", "-o", tmp_path / "out")[0] == 0
+    expected = fcmseg.segment(path, **{name: "auto" if name == "smooth" else True})
+    np.testing.assert_array_equal(
+        Image.open(tmp_path / "out" / "a.png.labels.png"), expected.labels
+    )
+
+
 def test_bench(command):
     status, out, _ = command("bench", SAMPLES / "candle.png")
     (equal,) = (line.split() for line in out.splitlines() if line.startswith("Equal work  "))
