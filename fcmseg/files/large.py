@@ -31,7 +31,7 @@ def can_stream(path: Path) -> bool:
             len(series) == 1 and page.imagedepth == 1 and tiff.Meaning.of(series).orientation == 1
         )
         # A file that is nearly all gaps only declares its size; the usual limit then holds.
-        whole = whole and 100 * np.count_nonzero(page.databytecounts) > len(page.databytecounts)
+        whole = whole and 100 * sum(map(bool, page.databytecounts)) > len(page.databytecounts)
         small_pieces = math.prod(page.chunks[:2]) <= 4 * CHUNK_PIXELS
         return bool(whole and small_pieces and page.imagelength * page.imagewidth > STREAMED_FROM)
 
