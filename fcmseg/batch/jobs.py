@@ -101,7 +101,7 @@ class Recipe:
             return []
         part = pool.digest(self._pixels(job, Crew()), self.options, Crew())
         if self.remote and part and isinstance(part.content, Pixels):
-            part = replace(part, content=for_transport(part.content, Crew()))
+            part = replace(part, content=for_transport(part.content))
         return [part]
 
     def fit_alone(self, job: Job) -> tuple[Model, Notes]:

@@ -23,10 +23,6 @@ Record = dict[str, Any]
 Content = bytes | Path  # a path is that of a finished file in the scratch folder
 
 
-class NotOursError(FileError):
-    """An output's place is taken by a file that fcmseg did not write."""
-
-
 class Output:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -82,7 +78,7 @@ class Output:
                 if name in self._written
                 else "was not written by fcmseg"
             )
-            raise NotOursError(
+            raise FileError(
                 f"{path} {why}, so it is left alone; move it away, or choose another output folder"
             )
 

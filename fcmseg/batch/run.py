@@ -151,9 +151,7 @@ class Run:
                 errors[job.key] = cause_of(error).replace(str(job.source.path), job.source.name)
         shared = recipe.model and classes_of(recipe.model)
         entries = [
-            entry
-            for source in self.sources
-            for entry in self._entries(source, errors, shared, wanted)
+            entry for source in self.sources for entry in self._entries(source, errors, shared)
         ]
         self.n_skipped = sum(entry.error is None for entry in entries) - n_done
         return entries
@@ -228,9 +226,7 @@ class Run:
     def _frames(self, count: int) -> list[Any]:
         return list(range(0, count * self.options.every, self.options.every))
 
-    def _entries(
-        self, source: Input, errors: dict[str, str], shared: Any, wanted: str
-    ) -> Iterator[Entry]:
+    def _entries(self, source: Input, errors: dict[str, str], shared: Any) -> Iterator[Entry]:
         frames: list[Any] = [None]
         if source.is_video:
             whole: Record = self.output.get(key_of(source.name, None)) or {}

@@ -71,7 +71,7 @@ class _Group:
         return summaries.joined(self.parts)
 
 
-def for_transport(pixels: Pixels, crew: Crew) -> Pixels:
+def for_transport(pixels: Pixels) -> Pixels:
     """Shrink a photo to its distinct colours, with their counts in `keep`: it tallies the same."""
     if pixels.kind != "uint8" or pixels.channels != 3 or len(pixels.values) < HELD_PIXELS:
         return pixels
