@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -59,7 +58,7 @@ def teach(
         min_size=checked.min_size, sight=taught.sight,
     )  # fmt: skip
     listed = _listed(names, paints, model)
-    return replace(model, names=None) if listed is None else model.named(listed)
+    return model if listed is None else model.named(listed)
 
 
 def _paired(images: Any, marks: Any) -> list[tuple[Any, Any]]:

@@ -58,7 +58,12 @@ class Sight:
     scales: Array  # of the features
 
     def cell_size(self, shape: tuple[int, ...]) -> int:
-        return min(self.largest_cell, cell_size(shape, CELLS))
+        return cell_side(shape, self.largest_cell)
+
+
+def cell_side(shape: tuple[int, ...], largest: int) -> int:
+    """Teaching and applying must cut a frame into the same cells."""
+    return min(largest, cell_size(shape, CELLS))
 
 
 def as_samples(seen: Array, counts: Array, sight: Sight, crew: Crew) -> Planes:

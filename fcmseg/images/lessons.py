@@ -8,7 +8,7 @@ import numpy as np
 from fcmseg.engine.samples import Coordinates
 from fcmseg.engine.threads import Crew
 from fcmseg.images import features
-from fcmseg.images.cells import Cells, cell_size, shrunk
+from fcmseg.images.cells import Cells, shrunk
 from fcmseg.images.pixels import Pixels
 from fcmseg.images.spaces import is_lab
 from fcmseg.kernels.jit import Array
@@ -36,7 +36,7 @@ def largest_cell(marks: Sequence[Array]) -> int:
     while size > 1:
         marked, kept = np.zeros((2, 256))
         for numbers in marks:
-            side = min(size, cell_size(numbers.shape, features.CELLS))
+            side = features.cell_side(numbers.shape, size)
             for frame in numbers.reshape(-1, *numbers.shape[-2:]) if side > 1 else ():
                 present, counts = _counts_in_cells(frame, side)
                 marked[present] += counts.sum(axis=(1, 2))
@@ -60,7 +60,7 @@ def _counts_in_cells(frame: Array, size: int) -> tuple[Array, Array]:
 def lessons_of(
     pixels: Pixels, coordinates: Coordinates, marks: Array, largest: int, crew: Crew
 ) -> list[Lesson]:
-    size = min(largest, cell_size(pixels.shape, features.CELLS))
+    size = features.cell_side(pixels.shape, largest)
     lessons = []
     for cells, frame in zip(
         shrunk(pixels, size, crew), marks.reshape(-1, *marks.shape[-2:]), strict=True

@@ -8,7 +8,6 @@ import numpy as np
 
 from fcmseg.engine.classes import Classes, areas_of, pick
 from fcmseg.engine.samples import Coordinates, Samples
-from fcmseg.engine.summaries import ALL
 from fcmseg.engine.threads import Crew
 from fcmseg.engine.validity import closest_pair
 from fcmseg.images import filters
@@ -87,11 +86,9 @@ class SmoothScene:
         return filters.tiles(self.pixels.shape, self._n_axes, self.voting.margin)
 
     def _voted(self, classes: Classes, tile: Tile) -> tuple[Array, float]:
-        pixels, voting = self.pixels, self.voting
-        values = np.ascontiguousarray(pixels.image[tile.read])
-        shape = values.shape[:-1]
-        keep = pixels.keep.reshape(pixels.shape)[tile.read].flatten() if len(pixels.keep) else ALL
-        samples = Samples(values.reshape(-1, pixels.channels), keep, self.coordinates, Crew())
+        part, voting = self.pixels.part(tile.read), self.voting
+        shape, keep = part.shape, part.keep
+        samples = Samples(part.values, keep, self.coordinates, Crew())
         evidence, closest = classes.distances(samples)
         error = float((closest * keep if len(keep) else closest).reshape(shape)[tile.core].sum())
         to_evidence(evidence, self._softness(classes))
