@@ -25,11 +25,12 @@ def can_stream(path: Path) -> bool:
     if importlib.util.find_spec("dask") is None:
         return False
     with reading(path), tiff.opened(path) as file:
-        series = file.series[0]
+        series, *appended = tiff.main_series(file)
         page = series.keyframe
         whole = (
             len(series) == 1 and page.imagedepth == 1 and tiff.Meaning.of(series).orientation == 1
         )
+        whole = whole and not appended
         # A file that is nearly all gaps only declares its size; the usual limit then holds.
         whole = whole and 100 * sum(map(bool, page.databytecounts)) > len(page.databytecounts)
         small_pieces = math.prod(page.chunks[:2]) <= 4 * CHUNK_PIXELS

@@ -172,3 +172,15 @@ def test_a_killed_worker_does_not_change_a_batch(client, frames, tmp_path, comma
     )
     assert status == 1 and "16 segmented (15 by an earlier run), 1 failed" in out
     assert outputs(tmp_path / "remote") == outputs(tmp_path / "local")
+
+
+def test_a_large_tiff_loses_no_page(tmp_path, monkeypatch):
+    monkeypatch.setattr(large, "STREAMED_FROM", 1000)
+    folder, out = tmp_path / "in", tmp_path / "out"
+    folder.mkdir()
+    for name, second in ("frames.tif", photo()[::-1]), ("unlike.tif", photo()[1:]):
+        for page in photo(), second:
+            tifffile.imwrite(folder / name, page, photometric="rgb", tile=(32, 32), append=True)
+    batch = fcmseg.segment_folder(folder, out, 3)
+    assert tifffile.imread(out / "frames.tif.labels.tif").shape == (2, *photo().shape[:2])
+    assert len(batch.failures) == 1 and "separate images" in str(batch.failures)
