@@ -30,6 +30,9 @@ def test_imports_only_point_down():
         if layer in ("__init__", "sample_images"):
             continue
         for node in ast.walk(ast.parse(path.read_text("utf-8"))):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("fcmseg."):
-                assert layer != "reference", path
-                assert LAYERS.index(node.module.split(".")[1]) <= LAYERS.index(layer), path
+            if isinstance(node, (ast.Import, ast.ImportFrom)):
+                prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+                for name in (prefix + alias.name for alias in node.names):
+                    if name.startswith("fcmseg.") and name != "fcmseg.reference":
+                        assert layer != "reference", path
+                        assert LAYERS.index(name.split(".")[1]) <= LAYERS.index(layer), path

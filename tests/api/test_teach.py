@@ -72,6 +72,28 @@ def test_unmarked_objects_like_the_marked_one_are_not_taken_for_backdrop():
     assert (model.segment(scene(1, 12, labels)).labels == labels).mean() > 0.995
 
 
+def test_an_unmarked_object_unlike_any_stroke_joins_the_backdrop():
+    labels = np.zeros((120, 160), int)
+    labels[20:40, 20:40], labels[70:, 60:] = 1, 2
+    colors = [(30, 30, 30), (250, 150, 40), (190, 150, 110)]
+    marks = np.full(labels.shape, 255)
+    marks[25:35, 30], marks[55, 5:150] = 1, 0
+    for seed in range(3):
+        model = fcmseg.teach(scene(seed, 6, labels, colors), marks)
+        assert (model.segment(scene(9, 6, labels, colors)).labels == (labels == 1)).mean() > 0.999
+
+
+def test_tuning_finds_the_one_band_that_tells_the_classes_apart():
+    def marked(seed):
+        rng = np.random.default_rng(seed)
+        marks, bands = rng.integers(0, 2, (60, 80)), rng.normal(128, 30, (60, 80, 16))
+        bands[..., 3] = rng.normal(100 + 50 * marks, 12)
+        return bands.clip(0, 255).astype(np.uint8), marks
+
+    model, (image, marks) = fcmseg.teach(*marked(0), channel_axis=-1), marked(1)
+    assert (model.segment(image, channel_axis=-1).labels == marks).mean() > 0.96
+
+
 def test_painted_strokes(tmp_path):
     layer(["blue", "red", "yellow"]).save(tmp_path / "layer.png")
     model = fcmseg.teach(scene(), tmp_path / "layer.png")

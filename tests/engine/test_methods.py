@@ -51,9 +51,9 @@ def test_shortcuts_keep_the_answer_on_a_photo(name, more):
     expected = twin(name, image.reshape(-1, 3), start, 2, 600, 1e-4, **more)
     assert result.converged
     assert gap(result.centers, expected.centers) < (0.3 if name == "hcm" else 0.05)
-    assert (result.memberships.argmax(axis=-1) == result.labels).mean() > (
-        0.999 if "pcm" not in name else 0.5
-    )
+    # Centres may coincide, so the label is one of the classes that tie for the largest.
+    chosen = np.take_along_axis(result.memberships, result.labels[..., None], -1)[..., 0]
+    np.testing.assert_allclose(chosen, result.memberships.max(axis=-1), rtol=1e-4)
 
 
 def test_weights_equal_repeated_rows():
@@ -83,6 +83,26 @@ def test_genetic_is_never_worse(count):
         fcmseg.segment(image, count, init="genetic").objective
         <= fcmseg.segment(image, count).objective
     )
+
+
+def test_genetic_parts_a_grid_of_groups_that_one_start_does_not():
+    which = np.repeat(np.arange(49), 12)
+    rows = np.c_[which // 7, which % 7] + np.random.default_rng(0).normal(0, 0.12, (len(which), 2))
+
+    def successes(init):
+        results = (fcmseg.cluster(rows, 49, init=init, n_init=1, random_state=s) for s in range(4))
+        return sum(same_groups(result.labels, which) for result in results)
+
+    assert successes("genetic") == 4 and successes("hcm") < 3
+
+
+def test_pcm_labels_by_typicality_and_not_by_distance():
+    rng = np.random.default_rng(0)
+    rows = np.r_[rng.normal(0, 0.2, (300, 2)), rng.normal((12, 0), 1.5, (300, 2))]
+    line = np.c_[np.linspace(0, 12, 200), np.zeros(200)]
+    result = fcmseg.cluster(rows, 2, method="pcm").model.predict(line)
+    np.testing.assert_array_equal(result.labels, result.memberships.argmax(axis=1))
+    assert (result.labels != reference.distances(line, result.centers).argmin(axis=1)).sum() > 30
 
 
 def test_an_empty_hard_class_gets_a_centre_from_the_data():

@@ -102,3 +102,10 @@ def test_superpixels_do_not_shred_a_photo_and_can_be_shared():
     assert len(result.regions()["area"]) < len(plain.regions()["area"]) / 10
     model = fcmseg.fit([image, image.astype(np.uint16) * 257], 4, superpixels=True)
     assert (model.segment(image).labels == result.labels).mean() > 0.99
+
+
+def test_superpixels_split_at_an_edge_and_not_along_a_slope():
+    y, x = np.indices((120, 160))
+    disc = np.hypot(y - 60, x - 80) < 45
+    image = np.random.default_rng(0).normal(100 + 40 * disc + 0.5 * (x - 80), 2).astype(np.uint8)
+    assert (fcmseg.segment(image, 2, superpixels=True).labels == disc).mean() > 0.99
