@@ -29,7 +29,7 @@ from peers import installed
 
 import fcmseg
 from fcmseg.api.benchmarking import ITERATIONS, distinct_start
-from fcmseg.engine.options import METHODS
+from fcmseg.engine.methods import METHODS
 
 Call = Callable[[Any], Any]
 HEADER = "", "time", "against", "ratio (target)"
@@ -156,7 +156,7 @@ def methods(data: Path | None) -> str:
     images = photos(data, 2)
     rows = [
         versus(f"`{name}`", images, functools.partial(plain, method=name), "`fcm`", plain, 10)
-        for name in METHODS[1:]
+        for name in list(METHODS)[1:]
     ]
     updating = np.median(
         [timed(functools.partial(plain, x, method="pcm", eta="update")) for x in images]

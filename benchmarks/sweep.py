@@ -25,8 +25,8 @@ from common import (
 from PIL import Image
 
 import fcmseg
-from fcmseg.engine.options import METHODS
-from fcmseg.files.reading import read_image
+from fcmseg.engine.methods import METHODS
+from fcmseg.io import formats
 
 SIZES = {"64x64": (64, 64), "0.26 MP": (416, 624), "2 MP": (1152, 1736), "20 MP": (3648, 5472)}
 COUNTS = (2, 4, 8, 32)
@@ -89,7 +89,7 @@ def calls(data: Path | None) -> str:
     ways: dict[str, Callable[[Array], Any]] = {
         "a copy of the pixels": lambda image: image.copy,
         "defaults": using(),
-        **{f"`{name}`": using(method=name) for name in METHODS[1:] if name != "pcm1"},
+        **{f"`{name}`": using(method=name) for name in list(METHODS)[1:] if name != "pcm1"},
         "`m=1.5`": using(m=1.5),
         "Lab": using(color_space="lab"),
         '`"auto"`': using(n_clusters="auto"),
@@ -131,7 +131,7 @@ def interfaces(data: Path | None) -> str:
                 return fcmseg.segment_folder(folder, next(places), 4, **options)
 
             times = [
-                timed(functools.partial(read_image, path, 10**9)),
+                timed(functools.partial(formats.read, path, 10**9)),
                 timed(functools.partial(fcmseg.segment, path, 4)),
                 min(
                     command(*FCMSEG, "segment", path, "-c", 4, "-o", next(places))[0]

@@ -5,12 +5,20 @@ import sys
 import warnings
 
 
-class OptionError(ValueError, TypeError):
+class InputError(ValueError):
+    """What fcmseg was given cannot be used. Any other exception is a fault of the program."""
+
+
+class OptionError(InputError, TypeError):
     """An option is unknown, or has a value that cannot be used."""
 
 
-class FileError(ValueError, OSError):
+class FileError(InputError, OSError):
     """A file is damaged, too large, or not of the kind that was asked for."""
+
+
+class SetupError(RuntimeError):
+    """The environment does not let fcmseg run."""
 
 
 class ClusteringWarning(UserWarning):
@@ -19,7 +27,7 @@ class ClusteringWarning(UserWarning):
 
 def warn(message: str) -> None:
     """Warn at the line of the user's own code that called fcmseg."""
-    package, frame, level = os.path.dirname(__file__) + os.sep, sys._getframe(), 1
-    while frame.f_back and frame.f_code.co_filename.startswith(package):
-        frame, level = frame.f_back, level + 1
+    package, caller, level = os.path.dirname(__file__) + os.sep, sys._getframe(), 1
+    while caller.f_back and caller.f_code.co_filename.startswith(package):
+        caller, level = caller.f_back, level + 1
     warnings.warn(message, ClusteringWarning, stacklevel=level)

@@ -13,9 +13,9 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fcmseg.api.clustering import cluster
-from fcmseg.api.results import Clustering
-from fcmseg.engine.options import Options, is_whole
-from fcmseg.kernels.jit import Array
+from fcmseg.kernels.views import Array
+from fcmseg.options import Options, is_whole
+from fcmseg.results import Clustering
 
 
 class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, BaseEstimator):
@@ -75,7 +75,7 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixi
         """The fuzzy silhouette, which unlike the objective can compare counts and values of m."""
         return float(np.nan_to_num(self._predicted(X).validity["silhouette"]))
 
-    def _predicted(self, X: Any) -> Clustering:
+    def _predicted(self, X: Any) -> Clustering[Any]:
         check_is_fitted(self)
         rows = validate_data(self, X, dtype=np.float64, reset=False)
         return self.model_.predict(rows, n_threads=self.n_threads)

@@ -9,18 +9,20 @@ from matplotlib.axes import Axes
 from scipy.cluster import hierarchy
 
 from fcmseg import relation
-from fcmseg.api.results import Clustering, Result
 from fcmseg.api.segmenting import segment
+from fcmseg.engine.methods import METHODS
 from fcmseg.engine.normalizing import to_rows
-from fcmseg.engine.options import DEFUZZIFIERS, METHODS, STARTS
-from fcmseg.errors import ClusteringWarning
-from fcmseg.images.pictures import distinct_palette
+from fcmseg.engine.settings import DEFUZZIFIERS, STARTS
+from fcmseg.errors import ClusteringWarning, InputError
+from fcmseg.palettes import distinct_palette
+from fcmseg.results import Clustering, Result
 
 MOST_LEAVES = 60
+SHEET_COLUMNS = 4
 
 
 def points(
-    X: Any, result: Clustering, columns: tuple[int, int] | None = None, ax: Axes | None = None
+    X: Any, result: Clustering[Any], columns: tuple[int, int] | None = None, ax: Axes | None = None
 ) -> Any:
     """Rows coloured by membership, with the centres.
 
@@ -65,10 +67,10 @@ def dendrogram(
     return ax.figure
 
 
-def validity(result: Result, ax: Axes | None = None) -> Any:
+def validity(result: Result[Any], ax: Axes | None = None) -> Any:
     """The score of each count that n_clusters="auto" tried."""
     if not result.scores:
-        raise ValueError('this result has no scores; pass n_clusters="auto"')
+        raise InputError('this result has no scores; pass n_clusters="auto"')
     ax = _axes(ax)
     ax.plot(list(result.scores), list(result.scores.values()), marker="o")
     ax.axvline(len(result.centers), color="grey", linestyle="--")
@@ -80,8 +82,11 @@ def sheet(image: Any, n_clusters: int = 3, **options: Any) -> Any:
     """One image under each method, start and defuzzifier."""
     choices = (("method", METHODS), ("init", STARTS), ("defuzzify", DEFUZZIFIERS))
     panels = [(name, value) for name, values in choices for value in values]
-    figure, grid = plt.subplots(3, 5, figsize=(13, 6.4), layout="constrained")
-    for ax, (name, value) in zip(grid.flat[1:], panels, strict=True):
+    n_rows = -(-(1 + len(panels)) // SHEET_COLUMNS)
+    figure, grid = plt.subplots(
+        n_rows, SHEET_COLUMNS, figsize=(13, 2.6 * n_rows), layout="constrained"
+    )
+    for ax, (name, value) in zip(grid.flat[1:], panels, strict=False):
         with warnings.catch_warnings(action="ignore", category=ClusteringWarning):
             before, after = np.hsplit(
                 segment(image, n_clusters, **{**options, name: value}).preview(), 2
@@ -91,6 +96,8 @@ def sheet(image: Any, n_clusters: int = 3, **options: Any) -> Any:
     grid[0, 0].imshow(before)
     for ax in grid.flat:
         ax.set_axis_off()
+    for ax in grid.flat[1 + len(panels) :]:
+        ax.remove()
     return figure
 
 

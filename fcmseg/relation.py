@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist, squareform
 
-from fcmseg.engine import options
+from fcmseg import options
 from fcmseg.engine.normalizing import normalization, to_rows
-from fcmseg.errors import OptionError
+from fcmseg.errors import InputError, OptionError
 
 Array = NDArray[Any]
 
@@ -49,7 +49,7 @@ def similarity(
     if kind == "max-min":
         if len(negative := np.argwhere(rows < 0)):
             row, column = negative[0]
-            raise ValueError(
+            raise InputError(
                 f"max-min needs data that are not negative, but row {row}, column {column} is "
                 f'{rows[row, column]:g}; use normalize="min-max" or another similarity'
             )
@@ -62,7 +62,7 @@ def similarity(
         flat = np.ptp(rows, axis=1) == 0 if kind == "correlation" else ~rows.any(axis=1)
         if flat.any():
             what = "constant" if kind == "correlation" else "all zeros"
-            raise ValueError(f"row {flat.argmax()} is {what}, so it has no {kind} with the others")
+            raise InputError(f"row {flat.argmax()} is {what}, so it has no {kind} with the others")
         gaps = pdist(rows, kind) / 2
     else:
         gaps = pdist(rows, "cityblock" if kind == "manhattan" else kind)
@@ -81,13 +81,13 @@ def linkage(R: Any, max_rows: int = MAX_ROWS) -> Array:
     _check_size(len(R) if hasattr(R, "__len__") else 0, max_rows)
     matrix, _ = to_rows(R)
     if matrix.shape[0] != matrix.shape[1]:
-        raise ValueError(f"a similarity matrix must be square, not of shape {matrix.shape}")
+        raise InputError(f"a similarity matrix must be square, not of shape {matrix.shape}")
     for i, row in enumerate(matrix):
         faults = (row < -1e-9) | (row > 1 + 1e-9) | (np.abs(row - matrix[:, i]) > 1e-9)
         faults[i] |= row[i] < 1 - 1e-9
         if faults.any():
             j = faults.argmax()
-            raise ValueError(
+            raise InputError(
                 "a similarity matrix must be symmetric, from 0 to 1, with 1 on the diagonal, "
                 f"but [{i}, {j}] is {row[j]:g} and [{j}, {i}] is {matrix[j, i]:g}"
             )
@@ -130,7 +130,7 @@ class Tree:
     def best_level(self, X: Any) -> float:
         rows, _ = to_rows(X)
         if len(rows) != len(self.links) + 1:
-            raise ValueError(f"X has {len(rows)} rows, but the relation has {len(self.links) + 1}")
+            raise InputError(f"X has {len(rows)} rows, but the relation has {len(self.links) + 1}")
         allowed = self.levels[(self.counts >= 2) & (self.counts <= max(2, math.sqrt(len(rows))))]
         # Ties can leave no cut that small; then the coarsest will do.
         levels = allowed if len(allowed) else self.levels[:2][-1:]
@@ -184,7 +184,7 @@ def _relation(gaps: Array) -> Array:
 
 def _check_size(n_rows: int, max_rows: int) -> None:
     if n_rows > max_rows:
-        raise ValueError(
+        raise InputError(
             f"a relation of {n_rows:,} rows would need {_BYTES_FOR_A_PAIR * n_rows**2 / 1e9:,.1f} "
             f"GB of memory, "
             f"and the limit is {max_rows:,} rows; raise max_rows, or use fuzzy c-means"

@@ -1,1 +1,1 @@
-"""Nopython functions on plain arrays. They check nothing; the layers above do."""
+"""Nopython functions on plain memory. They check nothing; the layers above do."""

@@ -1,11 +1,12 @@
-"""Colour conversions of a tile, in place."""
+"""Steps that change a tile's colour space."""
 
 from typing import Any
 
 import numpy as np
 
-from fcmseg.kernels.jit import Array, step
+from fcmseg.kernels.compiler import inline
 from fcmseg.kernels.powers import polynomial
+from fcmseg.kernels.tiles import Tile, step
 
 F = np.float32
 ONE_BITS = (127 - 0.045) * 2**23  # those of 1.0, less a little that centres the error
@@ -18,9 +19,9 @@ TO_XYZ = (_SRGB_TO_XYZ / np.array([[0.95047], [1.0], [1.08883]])).astype(F)
 
 
 @step
-def to_gray(tile: Array, n: int) -> None:
-    red, green, blue = tile[1], tile[2], tile[3]
-    for k in range(n):
+def to_gray(tile: Tile) -> None:
+    red, green, blue = tile.coordinates[0], tile.coordinates[1], tile.coordinates[2]
+    for k in range(tile.n):
         red[k] = F(LUMINANCE[0]) * red[k] + F(LUMINANCE[1]) * green[k] + F(LUMINANCE[2]) * blue[k]
 
 
@@ -33,20 +34,20 @@ def _series(exponent: float) -> tuple[Any, ...]:
 _MEND_CUBE, _MEND_FIFTH = _series(2 / 3), _series(3 / 5)
 
 
-@step
+@inline
 def _rough_inverse_root(x: Any, degree: int) -> Any:
     """x^(-1/degree) within 4%: a float's bits are nearly its logarithm."""
     return np.int32(F(ONE_BITS * (1 + 1 / degree)) - F(F(x).view(np.int32)) * F(1 / degree)).view(F)
 
 
-@step
+@inline
 def _cube_root(x: Any) -> Any:
     guess = _rough_inverse_root(x, 3)
     root = x * guess * guess
     return root * polynomial(F(1) - root * guess, _MEND_CUBE)
 
 
-@step
+@inline
 def _gamma(x: Any) -> Any:
     """x^2.4"""
     guess = _rough_inverse_root(x, 5)
@@ -56,14 +57,15 @@ def _gamma(x: Any) -> Any:
 
 
 @step
-def to_lab(tile: Array, n: int) -> None:
+def to_lab(tile: Tile) -> None:
     """From sRGB in 0..1 to CIE L*a*b*."""
-    for channel in range(1, 4):
-        row = tile[channel]
+    n = tile.n
+    for channel in range(3):
+        row = tile.coordinates[channel]
         for k in range(n):
             curved = _gamma(row[k] * F(1 / 1.055) + F(0.055 / 1.055))
             row[k] = curved if row[k] > F(0.04045) else row[k] * F(1 / 12.92)
-    first, second, third = tile[1], tile[2], tile[3]
+    first, second, third = tile.coordinates[0], tile.coordinates[1], tile.coordinates[2]
     for k in range(n):
         red, green, blue = first[k], second[k], third[k]
         x = _lab_curve(TO_XYZ[0, 0] * red + TO_XYZ[0, 1] * green + TO_XYZ[0, 2] * blue)
@@ -72,15 +74,14 @@ def to_lab(tile: Array, n: int) -> None:
         first[k], second[k], third[k] = F(116) * y - F(16), F(500) * (x - y), F(200) * (y - z)
 
 
-@step
+@inline
 def _lab_curve(x: Any) -> Any:
     root = _cube_root(x)
     return root if x > F(0.008856) else F(7.787) * x + F(16 / 116)
 
 
 @step
-def grey_to_lab(tile: Array, n: int) -> None:
-    grey, green, blue = tile[1], tile[2], tile[3]
-    for k in range(n):
+def grey_to_rgb(tile: Tile) -> None:
+    grey, green, blue = tile.coordinates[0], tile.coordinates[1], tile.coordinates[2]
+    for k in range(tile.n):
         green[k] = blue[k] = grey[k]
-    to_lab(tile, n)

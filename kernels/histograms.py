@@ -1,167 +1,152 @@
-"""Count samples in cells: a dense grid for up to three channels, a hash table for any number."""
-
-import functools
+"""Count samples in bins: a dense grid for up to three channels, a hash table for any number."""
 
 import numpy as np
 
-from fcmseg.kernels.jit import Array, Step, jit, step
-from fcmseg.kernels.tiles import fill, unchanged, workspace
+from fcmseg.kernels.compiler import inline, kernel
+from fcmseg.kernels.passes import run_steps
+from fcmseg.kernels.tiles import Tile
+from fcmseg.kernels.views import View, address_of, on_stack, view_at
 
-GRID_BITS = 15
-FINE_BITS = 5  # of a pixel's place within its cell
+GRID_BITS = 15  # 256 KB of bins, which stay in the L2 cache
+FINE_BITS = 5  # of a pixel's place within its bin
 FINE = (1 << FINE_BITS) - 1
-# A cell is one word: three sums of places, then the count. It is spilled before any overflows.
+# A bin is one word: three sums of places, then the count. It is spilled before any overflows.
 SPILL_BITS = 11
 FIELD_BITS = FINE_BITS + SPILL_BITS
 FIELD = (1 << FIELD_BITS) - 1
-TURNS = 8
-STRETCH = 2048
-MIX = np.uint64(0x9E3779B97F4A7C15)
+TURNS = 8  # neighbours in one bin would wait for each other, so parts of a tile take turns
+STRETCH = 2048  # pixels that are worked on together, within the L1 cache
+MIX = np.uint64(0x9E3779B97F4A7C15)  # 2^64 over the golden ratio, for Fibonacci hashing
 
 
-@functools.cache
-def grid_counter(load: Step) -> Step:
-    @jit
-    def count_grid(
-        data: Array, keep: Array, frame: Array, start: int, stop: int, grid: Array, spills: Array
-    ) -> int:
-        """Add pixels to `grid`; `frame` brings them to units of 1 / 2^FINE_BITS of a cell.
+@kernel
+def count_grid(tile: Tile, start: int, stop: int, grid: View, spills: View) -> int:
+    """Add pixels to `grid`. The tile loads three channels, in units of 1 / 2^FINE_BITS of a bin.
 
-        Full cells move to `spills`, as (cell, word); their number is returned. Integers add in
-        any order to the same bits, and far sooner than floats when neighbours share a cell.
-        """
-        tile, length = workspace(4, 7, np.float32)
-        cells, words, spilled = np.empty(length, np.uint32), np.empty(length, np.int64), 0
-        halves = words.view(np.int32)  # twice as many fit in a vector
-        weight, xs, ys, zs = tile[0], tile[1], tile[2], tile[3]
-        bits = GRID_BITS // frame.shape[1] & 15
-        half, top = np.float32(0.5), np.float32((1 << bits + FINE_BITS) - 1)
-        for first in range(start, stop, length):
-            n = fill(load, unchanged, data, keep, frame, first, min(length, stop - first), tile)
-            for k in range(n):
-                x = np.int32(min(xs[k] + half, top))
-                y = np.int32(min(ys[k] + half, top))
-                z = np.int32(min(zs[k] + half, top))
-                upper = np.int32(y >> FINE_BITS | np.int32(z >> FINE_BITS << bits))
-                cells[k] = x >> FINE_BITS | np.int32(upper << bits)
-                halves[2 * k] = x & FINE | (y & FINE) << FIELD_BITS
-                halves[2 * k + 1] = z & FINE | np.int32(weight[k]) << FIELD_BITS
-            # Neighbours in one cell would wait for each other, so parts of the tile take turns.
-            for turn in range(n // TURNS):
-                for part in range(TURNS):
-                    at = np.uint64(turn + part * (n // TURNS))
-                    cell = np.uint64(cells[at])
-                    word = grid[cell] + words[at]
-                    if word >> 3 * FIELD_BITS + SPILL_BITS:
-                        spills[spilled, 0], spills[spilled, 1] = cell, word
-                        word, spilled = 0, spilled + 1
-                    grid[cell] = word
-        return spilled
-
-    return count_grid
+    Full bins move to `spills`, as (bin, word); their number is returned. Integers add in any
+    order to the same bits, and far sooner than floats when neighbours share a bin.
+    """
+    bins, words, spilled = on_stack(np.uint32, tile.length), on_stack(np.int64, tile.length), 0
+    halves = view_at(address_of(words), np.int32, (2 * tile.length,))  # twice as many to a vector
+    xs, ys, zs = tile.coordinates[0], tile.coordinates[1], tile.coordinates[2]
+    weight, bits = tile.weight, GRID_BITS // tile.scaling.shape[1] & 15
+    half, top = np.float32(0.5), np.float32((1 << bits + FINE_BITS) - 1)
+    for first in range(start, stop, tile.length):
+        run_steps(tile, first, stop)
+        n = tile.n
+        for k in range(n):
+            x = np.int32(min(xs[k] + half, top))
+            y = np.int32(min(ys[k] + half, top))
+            z = np.int32(min(zs[k] + half, top))
+            upper = np.int32(y >> FINE_BITS | np.int32(z >> FINE_BITS << bits))
+            bins[k] = x >> FINE_BITS | np.int32(upper << bits)
+            halves[2 * k] = x & FINE | (y & FINE) << FIELD_BITS
+            halves[2 * k + 1] = z & FINE | np.int32(weight[k]) << FIELD_BITS
+        for turn in range(n // TURNS):
+            for part in range(TURNS):
+                at = turn + part * (n // TURNS)
+                index = bins[at]
+                word = grid[index] + words[at]
+                if word >> 3 * FIELD_BITS + SPILL_BITS:
+                    spills[spilled, 0], spills[spilled, 1] = index, word
+                    word, spilled = 0, spilled + 1
+                grid[index] = word
+    return spilled
 
 
-@step
-def _unpack(word: int, sums: Array) -> None:
-    for field in range(4):
-        sums[field] += word >> field * FIELD_BITS & FIELD
+@kernel
+def read_grids(grids: View, spills: View, means: View, counts: View) -> int:
+    """Write the mean, in bins, and the count of each occupied bin; return their number.
 
-
-@jit
-def read_grids(grids: Array, spills: Array, means: Array, counts: Array) -> int:
-    """Write the mean, in cells, and the count of each occupied cell; return their number.
-
-    `spills` are in the order of their cells.
+    `spills` are in the order of their bins.
     """
     channels, found, spill = means.shape[1], 0, 0
-    bits, sums = GRID_BITS // channels, np.zeros(4, np.int64)
-    for cell in range(1 << GRID_BITS):
-        for part in range(len(grids)):
-            if grids[part, cell]:
-                _unpack(grids[part, cell], sums)
-        while spill < len(spills) and spills[spill, 0] == cell:
-            _unpack(spills[spill, 1], sums)
-            spill += 1
-        if sums[3]:
+    bits = GRID_BITS // channels
+    for index in range(1 << GRID_BITS):
+        x = y = z = count = part = 0
+        while part < len(grids) or (spill < len(spills) and spills[spill, 0] == index):
+            if part < len(grids):
+                word, part = grids[part, index], part + 1
+            else:
+                word, spill = spills[spill, 1], spill + 1
+            if word:
+                x, y = x + (word & FIELD), y + (word >> FIELD_BITS & FIELD)
+                z, count = z + (word >> 2 * FIELD_BITS & FIELD), count + (word >> 3 * FIELD_BITS)
+        if count:
             for channel in range(channels):
-                corner = cell >> bits * channel & (1 << bits) - 1
-                means[found, channel] = corner + sums[channel] / (sums[3] << FINE_BITS)
-            counts[found], found = sums[3], found + 1
-            for field in range(4):
-                sums[field] = 0
+                corner = index >> bits * channel & (1 << bits) - 1
+                means[found, channel] = corner + (x, y, z)[channel] / (count << FINE_BITS)
+            counts[found], found = count, found + 1
     return found
 
 
-@functools.cache
-def gatherer(load: Step) -> Step:
-    @jit
-    def gather(
-        data: Array, weights: Array, frame: Array, start: int, stop: int, width: float,
-        slots: Array, keys: Array, cells: Array, found: int,
-    ) -> tuple[int, int]:  # fmt: skip
-        """Add samples to cells of `width`, or to their distinct values if that is 0.
+@kernel
+def gather(
+    tile: Tile, start: int, stop: int, width: float, slots: View, keys: View, bins: View, found: int
+) -> tuple[int, int]:
+    """Add samples to bins of `width`, or to their distinct values if that is 0.
 
-        A row of `cells` is a weight, then the weighted sums, or the distinct value itself.
-        Cells are told apart by a 64-bit hash. Stops when `cells` is full, and returns the
-        sample that it reached and the cells in use.
-        """
-        channels, wrap = frame.shape[1], np.uint64(len(slots) - 1)
-        tile, length = workspace(1 + channels, 2 + channels, np.float64)
-        hashes, per_width = np.empty(length, np.uint64), 1 / width
-        for first in range(start, stop, length):
-            count = min(length, stop - first)
-            fill(load, unchanged, data, weights, frame, first, count, tile)
-            for channel in range(channels):
-                xs = tile[1 + channel]
-                for k in range(count):
-                    corner = np.floor(xs[k] * per_width) if width else xs[k]
-                    mixed = np.float64(corner).view(np.uint64) if corner else np.uint64(0)
-                    mixed ^= hashes[k] if channel else MIX
-                    mixed = (mixed ^ mixed >> np.uint64(32)) * MIX
-                    mixed = (mixed ^ mixed >> np.uint64(29)) * MIX
-                    hashes[k] = mixed ^ mixed >> np.uint64(32)
-            for k in range(count):
-                weight, key = tile[0, k], hashes[k]
-                if weight == 0:
-                    continue
-                slot = key & wrap
-                while slots[slot] and keys[slots[slot] - 1] != key:
-                    slot = (slot + np.uint64(1)) & wrap
-                if slots[slot] == 0:
-                    if found == len(cells):
-                        return first + k, found
-                    keys[found], cells[found, 0] = key, 0.0
-                    for channel in range(1, 1 + channels):
-                        cells[found, channel] = 0.0 if width else tile[channel, k]
-                    found += 1
-                    slots[slot] = found
-                cell = np.uint64(slots[slot] - 1)
-                cells[cell, 0] += weight
-                if width:
-                    for channel in range(1, 1 + channels):
-                        cells[cell, channel] += weight * tile[channel, k]
-        return stop, found
-
-    return gather
+    A row of `bins` is a weight, then the weighted sums, or the distinct value itself. Bins are
+    told apart by a 64-bit hash. Stops when `bins` is full, and returns the sample that it reached
+    and the bins in use.
+    """
+    values, channels, wrap = tile.coordinates, tile.dims, np.uint64(len(slots) - 1)
+    hashes, corners = on_stack(np.uint64, tile.length), tile.spare[0]
+    corner_bits = view_at(address_of(corners), np.uint64, (tile.length,))
+    weights, per_width = tile.weight, 1 / width
+    for first in range(start, stop, tile.length):
+        run_steps(tile, first, stop)
+        for channel in range(channels):
+            xs = values[channel]
+            for k in range(tile.n):
+                corners[k] = np.floor(xs[k] * per_width) if width else xs[k]
+            for k in range(tile.n):
+                mixed = corner_bits[k] if corners[k] else np.uint64(0)  # -0 is 0
+                mixed ^= hashes[k] if channel else MIX
+                mixed = (mixed ^ mixed >> np.uint64(32)) * MIX
+                mixed = (mixed ^ mixed >> np.uint64(29)) * MIX
+                hashes[k] = mixed ^ mixed >> np.uint64(32)
+        for k in range(tile.count):
+            weight, key = weights[k], hashes[k]
+            if weight == 0:
+                continue
+            slot = key & wrap
+            while slots[slot] and keys[slots[slot] - 1] != key:
+                slot = (slot + np.uint64(1)) & wrap
+            if slots[slot] == 0:
+                if found == len(bins):
+                    return first + k, found
+                keys[found], bins[found, 0] = key, 0.0
+                for channel in range(channels):
+                    bins[found, 1 + channel] = 0.0 if width else values[channel, k]
+                found += 1
+                slots[slot] = found
+            row = bins[slots[slot] - 1]
+            row[0] += weight
+            for channel in range(channels if width else 0):
+                row[1 + channel] += weight * values[channel, k]
+    return stop, found
 
 
-@step
+@inline
 def _spaced(byte: int) -> int:
     """Spread pairs of bits six apart. Interleaved so, like colours share a cache line."""
     halves = (byte | byte << 8) & 0x00F00F
     return (halves | halves << 4) & 0x0C30C3
 
 
-@jit
+@kernel
 def count_colors(
-    pixels: Array, weights: Array, start: int, stop: int, table: Array, spills: Array
+    pixels: View, weights: View, start: int, stop: int, table: View, spills: View
 ) -> tuple[int, int]:
     """Add flat uint8 RGB pixels to a table with a byte for each of the 2^24 colours.
 
     A full byte keeps 1 and passes the rest to `spills`, as (colour, count). Stops when those
     are full, and returns the pixel that it reached and the spills in use.
     """
-    colors, amounts, spilled = np.empty(STRETCH, np.uint32), np.ones(STRETCH, np.uint32), 0
+    colors, amounts, spilled = on_stack(np.uint32, STRETCH), on_stack(np.uint32, STRETCH), 0
+    for k in range(STRETCH):
+        amounts[k] = 1
     for first in range(start, stop, STRETCH):
         if spilled + STRETCH > len(spills):
             return first, spilled
@@ -185,8 +170,8 @@ def count_colors(
     return stop, spilled
 
 
-@jit
-def read_colors(table: Array, words: Array, colors: Array, means: Array, counts: Array) -> None:
+@kernel
+def read_colors(table: View, words: View, colors: View, means: View, counts: View) -> None:
     """List the colours in use; `words` is the table seen eight bytes at a time."""
     found = 0
     for word in range(len(words)):
@@ -202,8 +187,8 @@ def read_colors(table: Array, words: Array, colors: Array, means: Array, counts:
                     found += 1
 
 
-@jit
-def finite_range(values: Array, keep: Array, largest: float) -> tuple[float, float]:
+@kernel
+def finite_range(values: View, keep: View, largest: float) -> tuple[float, float]:
     """Clear `keep` for rows with a value that is NaN or not below `largest` in size.
 
     Return the range of the rows that remain.

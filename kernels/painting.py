@@ -1,14 +1,16 @@
-"""Pictures from labels. All arrays are flat, and a palette has 256 colours."""
+"""Pictures from labels. Labels and pictures are flat, and a palette has 256 colours."""
 
 import numpy as np
 
-from fcmseg.kernels.jit import Array, jit, step
+from fcmseg.kernels.compiler import inline, kernel
+from fcmseg.kernels.labelling import LEFT_OUT
+from fcmseg.kernels.views import View, address_of, on_stack
 
-STRETCH = 2048
+STRETCH = 2048  # pixels that are worked on together, within the L1 cache
 
 
-@step
-def _paint(labels: Array, words: Array, scratch: Array, out: Array) -> None:
+@inline
+def _paint(labels: View, words: View, scratch: View, out: View) -> None:
     for k in range(len(labels)):
         scratch[k] = words[labels[k]]
     for k in range(len(labels)):
@@ -16,20 +18,20 @@ def _paint(labels: Array, words: Array, scratch: Array, out: Array) -> None:
         out[3 * k], out[3 * k + 1], out[3 * k + 2] = word, word >> 8, word >> 16
 
 
-@jit
-def paint(labels: Array, words: Array, start: int, stop: int, out: Array) -> None:
+@kernel
+def paint(labels: View, words: View, start: int, stop: int, out: View) -> None:
     """Write RGB from a palette of `words`, each red + 256 green + 65536 blue."""
-    scratch = np.empty(STRETCH, np.uint32)
+    scratch = on_stack(np.uint32, STRETCH)
     for first in range(start, stop, STRETCH):
         _paint(labels[first : min(first + STRETCH, stop)], words, scratch, out[3 * first :])
 
 
-@jit
+@kernel
 def blend(
-    labels: Array, words: Array, image: Array, opacity: int, start: int, stop: int, out: Array
+    labels: View, words: View, image: View, opacity: int, start: int, stop: int, out: View
 ) -> None:
     """Paint over an RGB `image`, with an opacity in 256ths; left-out pixels stay as they are."""
-    scratch, colors = np.empty(STRETCH, np.uint32), np.empty(3 * STRETCH, np.uint8)
+    scratch, colors = on_stack(np.uint32, STRETCH), on_stack(np.uint8, 3 * STRETCH)
     ink, paper = np.uint16(opacity), np.uint16(256 - opacity)
     for first in range(start, stop, STRETCH):
         part = labels[first : min(first + STRETCH, stop)]
@@ -38,19 +40,19 @@ def blend(
         for k in range(3 * len(part)):
             target[k] = np.uint16(below[k] * paper + colors[k] * ink + 128) >> 8
         for k in range(len(part)):
-            left_out |= part[k] == 255
+            left_out |= part[k] == LEFT_OUT
         if left_out:
             for k in range(len(part)):
-                if part[k] == 255:
+                if part[k] == LEFT_OUT:
                     for channel in range(3 * k, 3 * k + 3):
                         target[channel] = below[channel]
 
 
-@jit
-def select(labels: Array, classes: Array, start: int, stop: int, out: Array) -> None:
+@kernel
+def select(labels: View, classes: View, start: int, stop: int, out: View) -> None:
     """Write whether each label is among `classes`."""
     # Stretches begin on a cache line of `out`, so that no vector store straddles two.
-    for edge in range(start - np.int64(out[start:].ctypes.data) % 64, stop, 4 * STRETCH):
+    for edge in range(start - address_of(out[start:]) % 64, stop, 4 * STRETCH):
         first = max(edge, start)
         part, target = labels[first : min(edge + 4 * STRETCH, stop)], out[first:]
         for i in range(len(classes)):
@@ -59,28 +61,25 @@ def select(labels: Array, classes: Array, start: int, stop: int, out: Array) -> 
                 target[k] = (part[k] == wanted) | (target[k] if i else False)
 
 
-@jit
-def to_bytes(values: Array, black: float, white: float, start: int, stop: int, out: Array) -> None:
-    """Write rows of `values` as 8-bit RGB: the first three channels, or the first as grey."""
-    channels, gain = values.shape[1], 255 / (white - black)
-    source, target = values[start:stop].reshape(-1), out[3 * start :]
-    if channels == 3:
-        for k in range(len(source)):
-            target[k] = _byte((source[k] - black) * gain)
-    elif channels == 1:
-        for k in range(len(source)):
-            target[3 * k] = target[3 * k + 1] = target[3 * k + 2] = _byte(
-                (source[k] - black) * gain
-            )
-    else:
-        for k in range(stop - start):
-            for channel in range(3):
-                value = source[channels * k + (channel if channels > 3 else 0)]
-                target[3 * k + channel] = _byte((value - black) * gain)
+@kernel
+def to_bytes(values: View, black: float, white: float, out: View) -> None:
+    """Bring flat `values` to 8 bits."""
+    gain = 255 / (white - black)
+    for k in range(len(values)):
+        level = np.float32((values[k] - black) * gain) + np.float32(0.5)
+        level = level if level > np.float32(0) else np.float32(0)  # NaN too
+        out[k] = np.int32(level if level < np.float32(255) else np.float32(255))
 
 
-@step
-def _byte(value: float) -> np.int32:
-    level = np.float32(value) + np.float32(0.5)
-    level = level if level > np.float32(0) else np.float32(0)  # NaN too
-    return np.int32(level if level < np.float32(255) else np.float32(255))
+@kernel
+def to_rgb(bands: View, out: View) -> None:
+    """Write rows of 8-bit `bands` as RGB: the first three, or else the first as grey."""
+    channels, source = bands.shape[1], bands[0]
+    if channels == 1:  # a constant stride vectorises
+        for k in range(len(bands)):
+            out[3 * k] = out[3 * k + 1] = out[3 * k + 2] = source[k]
+        return
+    apart = 1 if channels >= 3 else 0
+    for k in range(len(bands)):
+        for channel in range(3):
+            out[3 * k + channel] = source[channels * k + apart * channel]

@@ -7,7 +7,7 @@ import numpy as np
 from numba import types
 from numba.extending import overload
 
-from fcmseg.kernels.jit import INLINED, step
+from fcmseg.kernels.compiler import INLINED, inline
 
 # For each float: its integer twin, and the terms that bring each series to its precision.
 _FORMATS: dict[Any, tuple[Any, Any, int, int]] = {
@@ -26,12 +26,12 @@ def exp2(x: Any) -> Any:
     return np.exp2(x)
 
 
-@step
+@inline
 def power(x: Any, exponent: Any) -> Any:
     return exp2(exponent * log2(x))
 
 
-@step
+@inline
 def polynomial(x: Any, coefficients: Any) -> Any:
     total = coefficients[0]
     for index in range(1, len(coefficients)):

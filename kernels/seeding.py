@@ -2,72 +2,55 @@
 
 import numpy as np
 
-from fcmseg.kernels.jit import Array, jit, step
+from fcmseg.kernels.compiler import kernel
+from fcmseg.kernels.views import View
 
-STRETCH = 64
-
-
-@step
-def _draw(chances: Array, target: float) -> int:
-    """Return the sample at which the running sum of `chances` passes `target`."""
-    first = 0
-    while first + STRETCH < len(chances):  # whole stretches add up in vector registers
-        stretch, total = chances[first:], 0.0
-        for k in range(STRETCH):
-            total += stretch[k]
-        if total > target:
-            break
-        first, target = first + STRETCH, target - total
-    for k in range(first, len(chances)):
-        target -= chances[k]
-        if target < 0:
-            return k
-    return len(chances) - 1
+STRETCH = 64  # chances that are added up at a time, in vector registers
 
 
-@step
-def _try_center(planes: Array, weights: Array, center: Array, chances: Array, out: Array) -> float:
-    """Write each sample's chance once `center` is added, and return their sum."""
-    real, total = planes.dtype.type, 0.0
-    for channel in range(len(planes)):
-        xs, x = planes[channel], real(center[channel])
-        for k in range(len(out)):
-            square = (xs[k] - x) * (xs[k] - x)
-            out[k] = out[k] + square if channel else square
-    for k in range(len(out)):
-        out[k] = min(chances[k], out[k] * weights[k])
-        total += out[k]
-    return total
-
-
-@jit
-def seed(planes: Array, weights: Array, draws: Array, given: int, starts: Array) -> None:
+@kernel
+def seed(planes: View, weights: View, draws: View, given: int, work: View, starts: View) -> None:
     """Fill each start's centres from `given` on, by `draws` of shape (starts, classes, trials).
 
     Greedy trials find clear groups, and plain draws find more kinds of optimum. So the starts
-    take turns, from the most trials down to one.
+    take turns, from the most trials down to one. `work` is room for four planes.
     """
-    rows = np.empty((2, len(weights)), planes.dtype)
-    chances, tried, whole = rows[0], rows[1], 0.0
-    for k in range(len(weights)):
+    (dims, n), whole = planes.shape, 0.0
+    for k in range(n):
         whole += weights[k]
     for run in range(len(starts)):
-        total = whole
-        for k in range(len(weights)):
-            chances[k] = np.inf
+        # A sample's chance is its weight times its least squared distance to the centres so far.
+        chances, tried, best, candidate, total = work[0], work[1], work[2], work[3], whole
         for i in range(starts.shape[1]):
-            center = starts[run, i]
-            if i >= given:
-                trials = draws.shape[2] - run % draws.shape[2] if i else 1
-                best, lowest = 0, np.inf
-                for trial in range(trials):
-                    pick = _draw(chances if i else weights, draws[run, i, trial] * total)
-                    for channel in range(len(planes)):
-                        center[channel] = planes[channel, pick]
-                    left = _try_center(planes, weights, center, chances, tried) if trials > 1 else 0
-                    if left < lowest:
-                        best, lowest = pick, left
-                for channel in range(len(planes)):
-                    center[channel] = planes[channel, best]
-            total = _try_center(planes, weights, center, chances, tried)
-            chances, tried = tried, chances
+            source, lowest = chances if i else weights, np.inf
+            trials = draws.shape[2] - run % draws.shape[2] if i >= max(given, 1) else 1
+            for trial in range(trials):
+                target, pick = draws[run, i, trial] * total, 0
+                while pick + STRETCH < n:
+                    stretch = 0.0
+                    for k in range(STRETCH):
+                        stretch += source[pick + k]
+                    if stretch > target:
+                        break
+                    pick, target = pick + STRETCH, target - stretch
+                while pick < n - 1 and source[pick] <= target:
+                    pick, target = pick + 1, target - source[pick]
+                for channel in range(dims):
+                    candidate[channel] = (
+                        starts[run, i, channel] if i < given else planes[channel, pick]
+                    )
+                    xs, x = planes[channel], candidate[channel]
+                    for k in range(n):
+                        square = (xs[k] - x) * (xs[k] - x)
+                        tried[k] = tried[k] + square if channel else square
+                left = 0.0
+                for k in range(n):
+                    tried[k] = (
+                        min(chances[k], tried[k] * weights[k]) if i else tried[k] * weights[k]
+                    )
+                    left += tried[k]
+                if left < lowest or trial == 0:
+                    lowest, best, tried = left, tried, best
+                    for channel in range(dims if i >= given else 0):
+                        starts[run, i, channel] = candidate[channel]
+            chances, best, total = best, chances, lowest

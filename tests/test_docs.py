@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 from helpers import ROOT, SAMPLES
 
-from fcmseg.engine.options import Options
+from fcmseg.options import Options
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLES = re.compile(r"^```(python|sh)\n(.*?)^```", re.DOTALL | re.MULTILINE)
@@ -41,7 +41,17 @@ def test_the_published_results_are_ours():
     assert tried and not failed
 
 
-@pytest.mark.parametrize("module", ["api.segmenting", "api.clustering", "api.fitting", "relation"])
+@pytest.mark.parametrize(
+    "module",
+    [
+        "api.segmenting",
+        "api.clustering",
+        "api.many_images",
+        "api.models",
+        "api.from_examples",
+        "relation",
+    ],
+)
 def test_docstring_examples(module):
     failed, tried = doctest.testmod(importlib.import_module(f"fcmseg.{module}"))
     assert tried and not failed

@@ -1,1 +1,1 @@
-"""The public calls, the model and the results. They join what lies below."""
+"""The public calls. Each checks its options, and hands its input to the pipeline."""

@@ -11,11 +11,11 @@ import numpy as np
 
 from fcmseg import reference
 from fcmseg.api.segmenting import segment
-from fcmseg.engine.options import Options
-from fcmseg.engine.threads import Crew
-from fcmseg.images.pictures import display
-from fcmseg.images.pixels import to_pixels
-from fcmseg.kernels.jit import Array
+from fcmseg.errors import InputError
+from fcmseg.io.opening import open_image
+from fcmseg.kernels.views import Array
+from fcmseg.options import Options
+from fcmseg.pictures import display
 
 ITERATIONS = 20
 REFERENCE_WORK = 1_100_000  # pixels x classes that the reference finishes within a minute
@@ -54,14 +54,14 @@ def distinct_start(rows: Array, count: int) -> Array:
     colors = np.unique(rows[:: max(1, len(rows) // 20_000)], axis=0)
     colors = colors if len(colors) > count else np.unique(rows, axis=0)
     if len(colors) <= count:
-        raise ValueError(
+        raise InputError(
             f"the image has only {len(colors)} colours, too few to time {count} classes on"
         )
     return np.random.default_rng(0).choice(colors, count, replace=False)
 
 
 def as_rgb(image: Any) -> Array:
-    rgb = display(to_pixels(image, Options(), Crew()), Crew())
+    rgb = display(open_image(image, Options()).whole("bench"))
     return rgb.reshape(-1, *rgb.shape[-2:])
 
 
@@ -70,7 +70,7 @@ def compare(rgb: Array, n_clusters: int, full_size: bool) -> Benchmark:
     rgb = np.ascontiguousarray(rgb[::step, ::step])
     rows = rgb.reshape(-1, 3)
     start = distinct_start(rows, n_clusters)
-    equal = {"init": start, "tol": 0, "max_iter": ITERATIONS, "n_threads": 1}
+    equal: Any = {"init": start, "tol": 0, "max_iter": ITERATIONS, "n_threads": 1}
     began = time.perf_counter()
     with warnings.catch_warnings(action="ignore"):
         results = segment(rgb, n_clusters, **equal), segment(rgb, n_clusters, m=2)

@@ -1,56 +1,48 @@
 """Cluster the rows of a table."""
 
 import time
-from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack
 
-from fcmseg.api import building
-from fcmseg.api.results import Clustering
-from fcmseg.engine.fitting import classes_to_expect
-from fcmseg.engine.ladders import RowLadder
+from fcmseg import table_pipeline, threads
+from fcmseg.api.models import Model
 from fcmseg.engine.normalizing import to_rows, to_weights
-from fcmseg.engine.options import FOR_TABLES, is_whole, parse
-from fcmseg.engine.samples import Samples
-from fcmseg.engine.summaries import ALL
-from fcmseg.engine.tables import TableSpace
-from fcmseg.engine.threads import Crew
+from fcmseg.engine.table_space import TableSpace
 from fcmseg.errors import OptionError, warn
+from fcmseg.kernels.loading import ALL
+from fcmseg.options import TableOptions, is_whole, parse, shows
+from fcmseg.results import Clustering
 
 
-def cluster(X: Any, n_clusters: int | str | None = None, **options: Any) -> Clustering:
+@shows(TableOptions)
+def cluster(
+    X: Any, n_clusters: int | str | None = None, **options: Unpack[TableOptions]
+) -> Clustering[Model]:
     """Cluster rows of numbers, in float64.
 
     Parameters
     ----------
     X : array, list of lists or DataFrame, of shape (rows, columns)
-    n_clusters : int or "auto", default 3
+    n_clusters : int or "auto"; default 3, or as many as `init` has
     **options
-        `method`, `m`, `init`, `sample_weight`, `normalize` and the others in docs/api.md.
 
     Examples
     --------
     >>> cluster([[1, 2], [2, 3], [9, 1], [8, 2]], 2).labels.tolist()
     [0, 0, 1, 1]
     """
-    began, checked = time.perf_counter(), parse({"n_clusters": n_clusters, **options}, FOR_TABLES)
+    began, checked = time.perf_counter(), parse(options, TableOptions, n_clusters)
     rows, columns = to_rows(X)
     if is_whole(checked.n_clusters, len(rows) + 1):
         raise OptionError(
             f"n_clusters is {checked.n_clusters}, but there are only {len(rows)} rows"
         )
-    weights = (
-        None if checked.sample_weight is None else to_weights(checked.sample_weight, len(rows))
-    )
+    given = checked.sample_weight
+    weights = None if given is None else to_weights(given, len(rows))
     space = TableSpace.of(rows, weights, checked.normalize, columns)
-    notes: building.Notes = []
-    with Crew(checked.n_threads) as crew:
-        samples = Samples(rows, ALL, space.coordinates(), crew).packed()
-        if weights is not None:
-            samples = replace(samples, weights=weights)
-        model = building.build(
-            RowLadder(samples, classes_to_expect(checked)), space, checked, notes
+    with threads.using(checked.n_threads):
+        result, warnings = table_pipeline.fit_and_apply(
+            rows, ALL if weights is None else weights, space, checked, Model, began
         )
-        result = model.classify(samples, began, fitted=True)
-    for note in notes:
-        warn(note)
+    for warning in warnings:
+        warn(warning)
     return result

@@ -5,23 +5,34 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
-from fcmseg.api import storage
-from fcmseg.api.model import FOR_A_MODEL, Model
+import numpy as np
+
+from fcmseg import storage
+from fcmseg.api.models import Model, load
 from fcmseg.batch import report, summary, workers
-from fcmseg.batch.inputs import list_inputs
-from fcmseg.batch.jobs import Recipe
-from fcmseg.batch.records import Output
-from fcmseg.batch.run import Progress, Run
-from fcmseg.batch.summary import Batch
-from fcmseg.engine.options import FOR_IMAGES, Options, is_number, is_whole, parse
+from fcmseg.batch.inputs import Input, list_inputs
+from fcmseg.batch.journal import Journal
+from fcmseg.batch.recipe import Recipe
+from fcmseg.batch.runner import Progress, Run, Segmenting
+from fcmseg.batch.shared_classes import SharedClasses
+from fcmseg.batch.summary import Batch, Finished
 from fcmseg.errors import OptionError
-from fcmseg.files.folders import OUTPUT_KINDS
-from fcmseg.images.pictures import rgb_of
-from fcmseg.images.pixels import read_mask
-
-__all__ = ["Batch", "segment_folder"]
+from fcmseg.io.selection import read_mask
+from fcmseg.model import checked_names
+from fcmseg.options import (
+    MOST_IMAGE_CLASSES,
+    FitOptions,
+    Options,
+    ReuseOptions,
+    is_number,
+    is_whole,
+    parse,
+    shows,
+)
+from fcmseg.outputs import OUTPUTS, is_color
+from fcmseg.palettes import rgb_of
 
 Place = str | os.PathLike[str]
 MODEL, SUMMARY, REPORT = "model.json", "summary.csv", "report.html"
@@ -32,6 +43,7 @@ UNLIKE = (
 )
 
 
+@shows(FitOptions)
 def segment_folder(
     inputs: Place | Sequence[Place],
     out: Place,
@@ -46,91 +58,89 @@ def segment_folder(
     pixel_size: float | str | None = None,
     client: Any = None,
     progress: Progress | None = None,
-    **options: Any,
+    **options: Unpack[FitOptions],
 ) -> Batch:
     """Segment files, folders and videos into `out`, resuming whatever an earlier run began.
 
+    A file that fails does not raise: see the result's `failures`.
+
     Parameters
     ----------
+    inputs : a path, or several
+    out : the folder to write to
+    n_clusters : int or "auto"; default 3, or as many as `init` has
     each, model, refit
         By default all images share classes, which are fitted once and kept for later runs;
         `refit` fits them again. `each` gives every image its own, and `model` uses saved ones.
     names : a name for each class, darkest first
-    save : of "labels", "color", "binary", "overlay", "memberships", "uncertainty"; or "none"
+    save : kinds of output, such as "labels,overlay", as `fcmseg segment --help` lists; or "none"
     binary : the classes of a black and white mask, as for `Segmentation.binary`, or "#rrggbb"
     pixel_size : a pixel's side, such as 0.5 or "0.5 mm", for areas in real units
     client : a Dask client, or its scheduler's address
     progress : called with the stage, the steps done, and their total
     **options
-        Those of `segment`, and `every` for every Nth frame of a video.
-
-    A file that fails does not raise: see the result's `failures`.
     """
     if each + (model is not None) + refit > 1:
         raise OptionError("each, model and refit exclude each other; pass one")
-    given = {"n_clusters": n_clusters, **options}
-    checked = parse(given, (*(FOR_IMAGES if model is None else FOR_A_MODEL), "every"))
+    if model is not None and n_clusters is not None:
+        raise OptionError(f"n_clusters={n_clusters!r} does not apply, as the model has its classes")
+    checked = parse(options, FitOptions if model is None else ReuseOptions, n_clusters)
     if checked.mask is not None:
-        checked = replace(checked, mask=read_mask(checked.mask, checked.max_pixels))
-    shared = None if model is None else _given_model(model, checked, options)
-    recipe = Recipe(
-        checked, names=_names(names, checked, shared), kinds=_kinds(save), binary=binary
-    )
+        checked = replace(checked, mask=np.asarray(read_mask(checked.mask, checked.max_pixels)))
+    shared = None if model is None else _given_model(model).adjusted(checked, options)
+    recipe = Recipe(checked, None, _names(names, checked, shared), _kinds(save), binary)
     _check_binary(recipe, shared)
-    size = _pixel_size(pixel_size)
-    sources, folders = list_inputs(
-        [Path(path) for path in ([inputs] if isinstance(inputs, (str, os.PathLike)) else inputs)]
-    )
-    # As seen from the output, so that both can be moved together.
-    folders = [
-        os.path.relpath(folder, out) if Path(folder).drive == Path(out).absolute().drive else folder
-        for folder in folders
-    ]
-    if isinstance(mask := options.get("mask"), (str, os.PathLike)):
-        sources = [
-            source for source in sources if source.path != Path(os.path.abspath(mask))
-        ] or sources
-    if Path(out).exists() and not Path(out).is_dir():
-        raise OptionError(f"{out} is a file; the output must be a folder")
+    size, (sources, folders) = _pixel_size(pixel_size), _listed(inputs, out, options.get("mask"))
     with (
-        Output(Path(out).absolute()).opened() as output,
-        workers.hired(client, checked.n_threads) as crew,
+        Journal(Path(out).absolute()).opened() as journal,
+        workers.started(client, checked.n_threads) as started,
     ):
-        # A model that was passed in is an input, even where it lies in the output folder.
-        is_input = (
-            isinstance(model, (str, os.PathLike))
-            and Path(model).resolve() == (output.folder / MODEL).resolve()
-        )
-        for name in (SUMMARY, REPORT, *[MODEL] * (not each and model is None)):
-            output.check_free(name)
-        run = Run(output, sources, crew, checked, progress or (lambda *_: None))
-        recipe = replace(
-            recipe,
-            n_threads=checked.n_threads if run.alone else 1,
-            scratch=output.scratch,
-            remote=crew.remote,
-        )
-        if not each and shared is None:
-            shared = run.saved_model(folders, refit) or run.fit(recipe, folders)
-        if shared and recipe.names:
-            shared = shared.named(recipe.names)
+        fits = not each and shared is None
+        for name in (SUMMARY, REPORT, MODEL) if fits else (SUMMARY, REPORT):
+            journal.check_free(name)
+        run, notes = Run(journal, sources, started, progress or (lambda *_: None)), list[str]()
+        recipe = replace(recipe, scratch=journal.scratch)
+        if fits:
+            shared, notes = SharedClasses(run, recipe, folders).find(refit)
         if shared:
+            shared = shared.named(recipe.names) if recipe.names else shared
             recipe = replace(recipe, model=shared, names=None)
-        if not is_input:
-            output.commit(MODEL, {}, {MODEL: storage.dumps(shared).encode()} if shared else {})
-        entries = run.segment(recipe)
-        batch = Batch(Path(out), shared, entries, run.n_skipped, run.notes, size)
+        # A model that was passed in is an input, even where it lies in the output folder.
+        if not _is_file(model, journal.folder / MODEL):
+            journal.commit(MODEL, files={MODEL: storage.dumps(shared).encode()} if shared else {})
+        stage = Segmenting(run, recipe)
+        entries = stage.entries()
+        n_skipped = sum(isinstance(entry, Finished) for entry in entries) - stage.n_done
+        batch = Batch(Path(out), shared, entries, n_skipped, list(notes), size)
         if batch.too_unlike:
             batch.notes.append(UNLIKE)
-        output.commit(SUMMARY, {}, {SUMMARY: summary.table(batch)})
-        output.commit(REPORT, {}, {REPORT: report.page(batch)})
+        journal.commit(SUMMARY, files={SUMMARY: summary.table(batch)})
+        journal.commit(REPORT, files={REPORT: report.page(batch)})
     return batch
 
 
-def _given_model(model: Model | Place, checked: Options, options: dict[str, Any]) -> Model:
-    loaded = model if isinstance(model, Model) else storage.load(model)
-    _ = loaded.image_space
-    return loaded.adjusted(checked, options)
+def _is_file(given: Any, path: Path) -> bool:
+    return isinstance(given, (str, os.PathLike)) and Path(given).resolve() == path.resolve()
+
+
+def _listed(
+    inputs: Place | Sequence[Place], out: Place, mask: Any
+) -> tuple[list[Input], list[str]]:
+    """Return the inputs, and their folders as seen from `out`, so that both can move together."""
+    given = [inputs] if isinstance(inputs, (str, os.PathLike)) else inputs
+    sources, folders = list_inputs([Path(path) for path in given])
+    if isinstance(mask, (str, os.PathLike)):
+        sources = [one for one in sources if one.path != Path(os.path.abspath(mask))] or sources
+    if Path(out).exists() and not Path(out).is_dir():
+        raise OptionError(f"{out} is a file; the output must be a folder")
+    drive = Path(out).absolute().drive
+    return sources, [os.path.relpath(f, out) if Path(f).drive == drive else f for f in folders]
+
+
+def _given_model(model: Model | Place) -> Model:
+    loaded = model if isinstance(model, Model) else load(model)
+    _ = loaded.image_space  # refuses a table's
+    return loaded
 
 
 def _names(
@@ -141,7 +151,7 @@ def _names(
     count = model.n_classes if model else options.n_clusters
     if count == "auto":
         raise OptionError('names need a number of classes, not n_clusters="auto"')
-    return Model.checked_names(names, count)
+    return checked_names(names, count)
 
 
 def _kinds(save: str | Sequence[str] | None) -> tuple[str, ...] | None:
@@ -153,8 +163,8 @@ def _kinds(save: str | Sequence[str] | None) -> tuple[str, ...] | None:
     ]
     if kinds == ["none"]:
         return ()
-    if unknown := [kind for kind in kinds if kind not in OUTPUT_KINDS]:
-        raise OptionError(f"save takes {', '.join(OUTPUT_KINDS)} or none, not {unknown[0]!r}")
+    if unknown := [kind for kind in kinds if kind not in OUTPUTS]:
+        raise OptionError(f"save takes {', '.join(OUTPUTS)} or none, not {unknown[0]!r}")
     return tuple(dict.fromkeys(kinds))
 
 
@@ -162,12 +172,12 @@ def _check_binary(recipe: Recipe, model: Model | None) -> None:
     """Refuse a class that cannot exist now, and not after thousands of images."""
     binary, names = recipe.binary, recipe.names or (model and model.names) or ()
     count = len(set(names)) or (model.n_classes if model else recipe.options.n_clusters)
-    if isinstance(binary, str) and binary.startswith("#") and binary not in names:
+    if is_color(binary, names):
         rgb_of(binary)
         return
     for one in binary if isinstance(binary, (list, tuple)) else [] if binary is None else [binary]:
         if not (
-            is_whole(one, 0, 254 if count == "auto" else count - 1)
+            is_whole(one, 0, (MOST_IMAGE_CLASSES if count == "auto" else count) - 1)
             or one in ("brightest", "darkest", *names)
         ):
             raise OptionError(

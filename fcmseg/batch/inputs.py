@@ -5,13 +5,11 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
+from fcmseg.batch.records import Checksum, Stamp
 from fcmseg.errors import FileError, OptionError
-from fcmseg.files import folders
-from fcmseg.files.reading import TIFF_SUFFIXES, is_tiff, is_video
-
-Stamp = dict[str, Any]
+from fcmseg.io import folders, formats
+from fcmseg.outputs import is_output_name
 
 
 @dataclass(frozen=True)
@@ -21,17 +19,7 @@ class Input:
 
     @property
     def is_video(self) -> bool:
-        return is_video(self.path)
-
-    @property
-    def is_streamed(self) -> bool:
-        if self.path.is_dir():
-            return folders.is_zarr(self.path)
-        if self.path.suffix.lower() not in TIFF_SUFFIXES or not is_tiff(self.path):
-            return False
-        from fcmseg.files.large import can_stream
-
-        return can_stream(self.path)
+        return formats.is_video(self.path)
 
 
 def list_inputs(given: Sequence[Path]) -> tuple[list[Input], list[str]]:
@@ -40,9 +28,9 @@ def list_inputs(given: Sequence[Path]) -> tuple[list[Input], list[str]]:
     for path in (Path(os.path.abspath(path)) for path in given):
         if not path.exists():
             raise OptionError(f"{path} does not exist")
-        if path.is_dir() and not folders.is_zarr(path):
+        if folders.holds_images(path):
             # A folder that cannot be listed becomes an input, which fails with the reason.
-            paths.extend(folders.walk(path, unlisted_too=True))
+            paths.extend(folders.walk(path, is_output_name, unlisted_too=True))
             roots.append(path)
             searched.append(str(path))
         else:
@@ -59,36 +47,31 @@ def _files(path: Path) -> list[Path]:
     return sorted(p for p in path.rglob("*") if p.is_file()) if path.is_dir() else [path]
 
 
-def fingerprint(content: bytes | Path) -> list[int]:
+def checksum(content: bytes | Path) -> Checksum:
     """The size and CRC of some bytes, a file, or a Zarr array's folder."""
     if isinstance(content, bytes):
-        return [len(content), zlib.crc32(content)]
+        return len(content), zlib.crc32(content)
     size = crc = 0
     for path in _files(content):
         with path.open("rb") as file:
             while block := file.read(1 << 20):
                 size, crc = size + len(block), zlib.crc32(block, crc)
-    return [size, crc]
+    return size, crc
 
 
-def _times(path: Path) -> list[int]:
+def _times(path: Path) -> tuple[int, int, int]:
     stats = [file.stat() for file in _files(path)]
-    return [
-        sum(s.st_size for s in stats),
-        sum(s.st_mtime_ns for s in stats),
-        sum(s.st_ctime_ns for s in stats),
-    ]
+    size = sum(stat.st_size for stat in stats)
+    return size, sum(stat.st_mtime_ns for stat in stats), sum(stat.st_ctime_ns for stat in stats)
 
 
-def stamp(path: Path) -> Stamp:
-    return {"times": _times(path), "content": fingerprint(path)}
+def stamp_of(path: Path) -> Stamp:
+    return Stamp(_times(path), checksum(path))
 
 
-def unchanged(path: Path, before: Stamp | None) -> bool:
+def unchanged(path: Path, before: Stamp) -> bool:
     """By its times if they are the same, and else by its content: a copied folder is no change."""
     try:
-        return before is not None and (
-            _times(path) == before["times"] or fingerprint(path) == before["content"]
-        )
+        return _times(path) == before.times or checksum(path) == before.content
     except OSError:
         return False

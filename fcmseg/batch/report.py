@@ -1,45 +1,40 @@
 """The page that shows at a glance whether a batch worked."""
 
-import hashlib
 from pathlib import Path
 from typing import Any
 
 import jinja2
 import numpy as np
 
-from fcmseg.batch.jobs import key_of
-from fcmseg.batch.summary import MISFIT, Batch, Entry, shares_of
-from fcmseg.files.folders import RECORDS
-from fcmseg.files.text import printable
+from fcmseg.batch.journal import preview_name
+from fcmseg.batch.records import key_of
+from fcmseg.batch.summary import MISFIT, Batch, Finished, shares_of
+from fcmseg.io.text import printable
 
 SECTION = 120  # cards; a closed section costs the browser next to nothing
 CHART_POINTS = 1000
 CHART_WIDTH, CHART_HEIGHT = 900, 200
 
 
-def preview_name(key: str) -> str:
-    return hashlib.sha256(key.encode(errors="surrogatepass")).hexdigest()[:20] + ".jpg"
-
-
 def page(batch: Batch) -> bytes:
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
     environment.filters["printable"] = printable
     template = environment.from_string(Path(__file__).with_name("report.html").read_text("utf-8"))
-    done = [entry for entry in batch.entries if entry.error is None]
+    done = batch.finished
     return template.render(
         batch=batch,
-        failures=[entry for entry in batch.entries if entry.error is not None],
-        misfits=sorted((e for e in done if e.is_misfit), key=lambda e: -e.record["misfit"]),
+        failures=batch.failures,
+        misfits=sorted((e for e in done if e.is_misfit), key=lambda e: -e.record.misfit),
         others=[entry for entry in done if not entry.is_misfit],
         chart=_chart(done) if batch.model and done else None,
-        preview=lambda entry: f"{RECORDS}/previews/{preview_name(key_of(entry.file, entry.frame))}",
+        preview=lambda entry: preview_name(key_of(entry.file, entry.frame)),
         section=SECTION,
         limit=MISFIT,
     ).encode(errors="backslashreplace")
 
 
-def _chart(entries: list[Entry]) -> dict[str, Any] | None:
-    shares = np.array([shares_of(areas) for entry in entries for areas in entry.record["areas"]])
+def _chart(entries: list[Finished]) -> dict[str, Any] | None:
+    shares = np.array([shares_of(areas) for entry in entries for areas in entry.record.areas])
     if len(shares) < 2:
         return None
     top = min(1.0, np.ceil(shares.max() * 10) / 10) or 1.0

@@ -4,13 +4,13 @@ import csv
 import io
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from fcmseg.api.model import Model
-from fcmseg.batch.records import Record
-from fcmseg.files.text import for_a_cell
+from fcmseg.api.models import Model
+from fcmseg.batch.records import ImageRecord, Legend
+from fcmseg.io.text import for_a_cell
 
 COLUMNS = (
     *("file", "frame", "time", "class", "name", "center", "color", "pixels", "share"),
@@ -24,28 +24,55 @@ VISIBLE = 0.04  # and by this share of black to white, do not suit the images
 
 @dataclass(frozen=True, eq=False)
 class Entry:
-    """One image, one frame of a video, or one failure."""
+    """One image, or one frame of a video."""
 
     file: str
-    frame: int | None = None
-    record: Record = field(default_factory=dict)
-    classes: dict[str, Any] = field(default_factory=dict)
-    error: str | None = None
-
-    @property
-    def is_misfit(self) -> bool:
-        return (
-            self.record.get("misfit", 0) > MISFIT
-            or not 1 / EXPOSURE < self.record.get("exposure", 1) < EXPOSURE
-        )
+    frame: int | None
 
     @property
     def title(self) -> str:
         return self.file if self.frame is None else f"{self.file}, frame {self.frame}"
 
+
+@dataclass(frozen=True, eq=False)
+class Failed(Entry):
+    cause: str
+
+
+@dataclass(frozen=True, eq=False)
+class Finished(Entry):
+    record: ImageRecord
+    legend: Legend
+
+    @property
+    def is_misfit(self) -> bool:
+        return self.record.misfit > MISFIT or not 1 / EXPOSURE < self.record.exposure < EXPOSURE
+
     @property
     def shares(self) -> list[float]:
-        return shares_of([sum(column) for column in zip(*self.record["areas"], strict=True)])
+        return shares_of([sum(column) for column in zip(*self.record.areas, strict=True)])
+
+    def rows(self, pixel_size: tuple[float, float, str] | None) -> Iterator[dict[str, Any]]:
+        record, legend, size = self.record, self.legend, pixel_size or self.record.pixel_size
+        shared = {
+            "time": record.time and round(record.time, 6),
+            "unit": size and size[2] and f"{size[2]}²",
+            "misfit": round(record.misfit, 3),
+            "exposure": round(record.exposure, 3),
+            "flag": "misfit" if self.is_misfit else None,
+        }
+        for index, areas in enumerate(record.areas):
+            for i, share in enumerate(shares_of(areas)):
+                yield shared | {
+                    "frame": index if len(record.areas) > 1 else self.frame,
+                    "class": i,
+                    "name": legend.names and legend.names[i],
+                    "center": legend.centers[i],
+                    "color": legend.centers[i] and legend.colors[i],
+                    "pixels": areas[i],
+                    "share": round(share, 9),
+                    "area": size and float(f"{areas[i] * size[0] * size[1]:.10g}"),
+                }
 
 
 def shares_of(areas: Sequence[int]) -> list[float]:
@@ -58,28 +85,32 @@ class Batch:
 
     out: Path
     model: Model | None  # the shared classes; None with `each`
-    entries: list[Entry]
+    entries: list[Finished | Failed]
     n_skipped: int  # finished by an earlier run
     notes: list[str]
     pixel_size: tuple[float, float, str] | None = None
 
     @property
+    def finished(self) -> list[Finished]:
+        return [entry for entry in self.entries if isinstance(entry, Finished)]
+
+    @property
     def n_images(self) -> int:
         """The images and video frames that have a result, from this run or an earlier one."""
-        return sum(entry.error is None for entry in self.entries)
+        return len(self.finished)
 
     @property
     def failures(self) -> dict[str, str]:
-        return {entry.title: entry.error for entry in self.entries if entry.error is not None}
+        return {entry.title: entry.cause for entry in self.entries if isinstance(entry, Failed)}
 
     @property
     def misfits(self) -> list[str]:
-        return [entry.title for entry in self.entries if entry.is_misfit]
+        return [entry.title for entry in self.finished if entry.is_misfit]
 
     @property
     def too_unlike(self) -> bool:
         """Whether the images would be much better served by classes of their own."""
-        probes = [entry.record["probe"] for entry in self.entries if entry.record.get("probe")]
+        probes = [entry.record.probe for entry in self.finished if entry.record.probe]
         if len(probes) < 2:
             return False
         shared, own = (
@@ -91,32 +122,10 @@ class Batch:
         """The rows of summary.csv."""
         for entry in self.entries:
             row = dict.fromkeys(COLUMNS) | {"file": entry.file, "frame": entry.frame}
-            if entry.error is not None:
-                yield row | {"flag": "failed", "error": entry.error}
-                continue
-            record, classes = entry.record, entry.classes
-            size = self.pixel_size or record["pixel_size"]
-            row |= {
-                "time": record["time"] and round(record["time"], 6),
-                "misfit": round(record["misfit"], 3),
-                "exposure": round(record["exposure"], 3),
-            }
-            row |= {
-                "flag": "misfit" if entry.is_misfit else None,
-                "unit": size and size[2] and f"{size[2]}²",
-            }
-            for index, areas in enumerate(record["areas"]):
-                for i, share in enumerate(shares_of(areas)):
-                    yield row | {
-                        "frame": index if len(record["areas"]) > 1 else entry.frame,
-                        "class": i,
-                        "name": classes["names"] and classes["names"][i],
-                        "center": classes["centers"][i],
-                        "color": classes["centers"][i] and classes["colors"][i],
-                        "pixels": areas[i],
-                        "share": round(share, 9),
-                        "area": size and float(f"{areas[i] * size[0] * size[1]:.10g}"),
-                    }
+            if isinstance(entry, Failed):
+                yield row | {"flag": "failed", "error": entry.cause}
+            else:
+                yield from (row | own for own in entry.rows(self.pixel_size))
 
     def __repr__(self) -> str:
         return f"<Batch in {self.out}: {self.n_images} segmented, {len(self.failures)} failed>"

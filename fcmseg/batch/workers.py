@@ -1,95 +1,121 @@
-"""Run jobs in order, a few ahead, on this machine's threads or on a Dask cluster."""
+"""Run tasks in order, a few ahead, on this machine's threads or on a Dask cluster."""
 
-import collections
 import contextlib
 import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from fcmseg.engine.threads import usable_cores
-from fcmseg.files.text import cause_of
+from fcmseg import threads
+from fcmseg.batch.failures import Failure, attempted
+from fcmseg.batch.jobs import ImageJob, Job
+from fcmseg.errors import OptionError, SetupError
+from fcmseg.io.stored_image import Runner, Task, on_threads
 
-Job = TypeVar("Job")
 Outcome = TypeVar("Outcome")
+Work = Callable[[ImageJob, Runner], Outcome]
 
 
 @dataclass(frozen=True)
 class Workers:
+    """This machine's threads."""
+
     submit: Callable[..., Any]
     count: int
-    remote: bool
 
-    @property
-    def group(self) -> int:
-        """Jobs in a task. The scheduler spends some milliseconds on each task."""
-        return 4 if self.remote else 1
+    remote = False
+    jobs_in_a_task = 1
 
     def in_order(
-        self, work: Callable[[Job], Outcome], jobs: Iterable[Job], here: Callable[[Job], bool]
-    ) -> Iterator[tuple[Job, Outcome | Exception]]:
-        """Yield each job with its outcome or its error. Jobs for `here` run on this thread."""
-        waiting: collections.deque[tuple[list[Job], Any]] = collections.deque()
-        try:
-            for local, stretch in itertools.groupby(jobs, here):
-                while group := list(itertools.islice(stretch, 1 if local else self.group)):
-                    waiting.append((group, None if local else self.submit(_guarded, work, group)))
-                    if len(waiting) > 2 * self.count:
-                        yield from _collected(work, *waiting.popleft())
-            while waiting:
-                yield from _collected(work, *waiting.popleft())
-        finally:
-            for _, future in waiting:
-                if future is not None:
-                    future.cancel()
+        self, work: Work[Outcome], jobs: Iterable[Job], alone: bool
+    ) -> Iterator[tuple[Job, Outcome | Failure | None]]:
+        """Yield each job with its outcome, which is None unless it is an image.
 
+        A streamed image, and on this machine a batch's only one, is shared among the workers.
+        """
 
-def _collected(
-    work: Callable[[Job], Outcome], group: list[Job], future: Any
-) -> Iterator[tuple[Job, Outcome | Exception]]:
-    try:
-        outcomes = _guarded(work, group) if future is None else future.result()
-    except Exception as error:  # from the cluster, since the work's own are returned
-        if type(error).__name__ != "KilledWorker":
-            raise ConnectionError(
-                f"Dask dropped the work ({error!r}); run again to resume"
-            ) from error
-        outcomes = [MemoryError("each worker died that took it, with the files next to it")] * len(
+        def is_handed_out(job: Job) -> bool:
+            return isinstance(job, ImageJob) and not job.streamed and (self.remote or not alone)
+
+        def start(group: list[Any]) -> Any:
+            return self.submit(_attempt_each, work, group) if is_handed_out(group[0]) else None
+
+        groups = (
             group
+            for handed_out, stretch in itertools.groupby(jobs, is_handed_out)
+            for group in _grouped(stretch, self.jobs_in_a_task if handed_out else 1)
         )
-    return zip(group, outcomes, strict=True)
-
-
-def _guarded(work: Callable[[Job], Outcome], group: list[Job]) -> list[Outcome | Exception]:
-    """One bad file never stops the run. Its error comes back in a plain form that travels."""
-    outcomes: list[Outcome | Exception] = []
-    for job in group:
-        try:
-            outcomes.append(work(job))
-        except Exception as error:
-            if isinstance(error, OSError) and error.errno:
-                outcomes.append(OSError(error.errno, error.strerror, error.filename))
+        for group, future in threads.submitted(start, groups, 2 * self.count):
+            if future is not None:
+                yield from zip(group, self.outcomes_of(future, len(group)), strict=True)
+            elif isinstance(job := group[0], ImageJob):
+                yield job, attempted(work, job, self.run_blocks)
             else:
-                outcomes.append(
-                    (MemoryError if isinstance(error, MemoryError) else ValueError)(cause_of(error))
-                )
-    return outcomes
+                yield job, None
+
+    def run_blocks(self, tasks: Iterable[Task]) -> Iterator[Any]:
+        return on_threads(tasks)
+
+    def outcomes_of(self, future: Any, count: int) -> list[Any]:
+        return future.result()
+
+
+class _Cluster(Workers):
+    remote = True
+    jobs_in_a_task = 4  # the scheduler spends some milliseconds on each task
+
+    def run_blocks(self, tasks: Iterable[Task]) -> Iterator[Any]:
+        for _, future in threads.submitted(self.submit, tasks, 2 * self.count):
+            yield _result(future)
+
+    def outcomes_of(self, future: Any, count: int) -> list[Any]:
+        try:
+            return _result(future)
+        except MemoryError as error:
+            return [Failure.of(error)] * count
+
+
+def _result(future: Any) -> Any:
+    from dask.distributed import KilledWorker
+
+    try:
+        return future.result()
+    except KilledWorker:
+        raise MemoryError("each worker died that took it, with the files next to it") from None
+    except CancelledError as error:
+        raise SetupError(f"Dask dropped the work ({error!r}); run again to resume") from error
+
+
+def _grouped(jobs: Iterator[Job], size: int) -> Iterator[list[Job]]:
+    while group := list(itertools.islice(jobs, size)):
+        yield group
+
+
+def _attempt_each(work: Work[Outcome], group: list[ImageJob]) -> list[Outcome | Failure]:
+    return [attempted(work, job, on_threads) for job in group]
 
 
 @contextlib.contextmanager
-def hired(client: Any, n_threads: int | None) -> Iterator[Workers]:
-    if client is None:
-        count = n_threads or usable_cores()
-        with ThreadPoolExecutor(count) as pool:
-            yield Workers(pool.submit, count, remote=False)
-        return
+def started(client: Any, n_threads: int | None) -> Iterator[Workers]:
+    """Within this block, the calling thread shares its own work between `n_threads` too."""
     with contextlib.ExitStack() as stack:
+        stack.enter_context(threads.using(n_threads))
+        if client is None:
+            pool = stack.enter_context(ThreadPoolExecutor(threads.count()))
+            yield Workers(pool.submit, threads.count())
+            return
         if isinstance(client, str):
-            from dask.distributed import Client
+            client = stack.enter_context(_connected(client))
+        count = max(2, sum(client.nthreads().values()))
+        yield _Cluster(functools.partial(client.submit, pure=False), count)
 
-            client = stack.enter_context(Client(client, timeout=15))
-        stack.enter_context(client.as_current())
-        threads = sum(client.nthreads().values())
-        yield Workers(functools.partial(client.submit, pure=False), max(2, threads), remote=True)
+
+def _connected(address: str) -> Any:
+    from dask.distributed import Client
+
+    try:
+        return Client(address, timeout=15)
+    except ValueError as error:
+        raise OptionError(f"{address!r} is not the address of a Dask scheduler: {error}") from None

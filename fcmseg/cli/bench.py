@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
-from fcmseg.cli.shared import say
+from fcmseg.cli.flags import say
 from fcmseg.errors import OptionError
-from fcmseg.files.text import printable
+from fcmseg.io.text import printable
 
 
 def bench(

@@ -10,15 +10,16 @@ import numpy as np
 import typer
 
 import fcmseg
-from fcmseg.cli import shared
-from fcmseg.cli.shared import flag, say
-from fcmseg.engine.options import METHODS, NORMALIZATIONS
+from fcmseg.cli import flags
+from fcmseg.cli.flags import flag, say
+from fcmseg.engine.methods import METHODS
+from fcmseg.engine.settings import NORMALIZATIONS
 from fcmseg.errors import OptionError
-from fcmseg.files.text import printable
+from fcmseg.io.text import printable
 
 if TYPE_CHECKING:
-    from fcmseg.files.columns import Measurements
-    from fcmseg.files.tables import Table
+    from fcmseg.io.tables.columns import Measurements
+    from fcmseg.io.tables.sheets import Table
 
 MOST_LEVELS = 40
 MOST_NAMES = 60
@@ -26,7 +27,7 @@ MOST_NAMES = 60
 
 def cluster(
     path: Annotated[Path, typer.Argument(metavar="TABLE", help="CSV or xlsx.")],
-    n_clusters: shared.Count = None,
+    n_clusters: flags.Count = None,
     out: Annotated[
         Path | None,
         typer.Option("-o", "--out", help="Write to this .csv or .xlsx, and not to the terminal."),
@@ -53,15 +54,15 @@ def cluster(
     level: Annotated[
         float | None, typer.Option(help="For relation: the λ to cut at. By default, the best.")
     ] = None,
-    m: shared.M = None,
-    eta: shared.Eta = None,
-    init: shared.Init = None,
-    n_init: shared.NInit = None,
-    max_iter: shared.MaxIter = None,
-    tol: shared.Tol = None,
-    defuzzify: shared.Defuzzify = None,
-    random_state: shared.Seed = None,
-    n_threads: shared.Threads = None,
+    m: flags.M = None,
+    eta: flags.Eta = None,
+    init: flags.Init = None,
+    n_init: flags.NInit = None,
+    max_iter: flags.MaxIter = None,
+    tol: flags.Tol = None,
+    defuzzify: flags.Defuzzify = None,
+    random_state: flags.Seed = None,
+    n_threads: flags.Threads = None,
     sheet: Annotated[str | None, typer.Option(help="The workbook's sheet.")] = None,
     encoding: Annotated[
         str | None, typer.Option(help="The text's encoding, such as cp1250.")
@@ -78,9 +79,9 @@ def cluster(
     ] = False,
 ) -> None:
     """Cluster a table's rows, and write them back with class and memberships."""
-    options = shared.options_in(locals())
-    from fcmseg.files import tables
-    from fcmseg.files.columns import measurements
+    options = flags.options_in(locals())
+    from fcmseg.io.tables import sheets
+    from fcmseg.io.tables.columns import measurements
 
     if not path.exists():
         raise OptionError(f"{path} does not exist")
@@ -88,10 +89,10 @@ def cluster(
         raise OptionError(f"{out} is the input; choose another name")
     if decimal not in (None, ".", ","):
         raise OptionError(f"decimal must be . or , and not {decimal!r}")
-    table = tables.read(path, sheet, encoding, header)
+    table = sheets.read(path, sheet, encoding, header)
     weighing = measurements(table, [weights], decimal, skip_missing) if weights else None
     data = measurements(
-        table, shared.listed(columns), decimal, skip_missing, weighing.columns if weighing else ()
+        table, flags.listed(columns), decimal, skip_missing, weighing.columns if weighing else ()
     )
     whole: Any = ~np.isnan(data.values).any(axis=1)
     if weighing:
@@ -115,9 +116,9 @@ def cluster(
         (table.separator or ",").replace(" ", "\t"),
     )
     if out:
-        tables.write(out, rows, separator, data.decimal)
+        sheets.write(out, rows, separator, data.decimal)
     elif method != "relation":
-        text = tables.as_csv(rows, separator, data.decimal).replace("\r\n", "\n")
+        text = sheets.as_csv(rows, separator, data.decimal).replace("\r\n", "\n")
         if sys.stdout.isatty():
             text = "\n".join(
                 "\t".join(map(printable, line.split("\t"))) for line in text.split("\n")

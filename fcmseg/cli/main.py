@@ -10,9 +10,9 @@ import typer
 
 import fcmseg
 from fcmseg.cli import bench, cluster, segment, teach
-from fcmseg.cli.shared import say
-from fcmseg.errors import OptionError
-from fcmseg.files.text import cause_of
+from fcmseg.cli.flags import say
+from fcmseg.errors import ClusteringWarning, InputError, OptionError, SetupError
+from fcmseg.io.text import cause_of
 
 FAILED, WRONG_CALL, INTERRUPTED = 1, 2, 130
 
@@ -32,10 +32,10 @@ def overview(
 
 
 def run(arguments: list[str] | None = None) -> int:
-    """Return the exit status. Bad input gets one line, and no traceback."""
+    """Return the exit status. Bad input gets one line, and a fault of the program its traceback."""
     try:
         with warnings.catch_warnings():
-            warnings.simplefilter("default", fcmseg.ClusteringWarning)
+            warnings.simplefilter("default", ClusteringWarning)
             warnings.showwarning = _show_warning
             return int(
                 app(
@@ -47,7 +47,7 @@ def run(arguments: list[str] | None = None) -> int:
             )
     except (KeyboardInterrupt, typer.Abort):
         return INTERRUPTED
-    except (ValueError, OSError, MemoryError, ImportError) as error:
+    except (InputError, SetupError, OSError, MemoryError, ImportError) as error:
         say(f"fcmseg: {cause_of(error)}")
         return WRONG_CALL if isinstance(error, OptionError) else FAILED
     except Exception as error:

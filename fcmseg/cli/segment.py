@@ -10,32 +10,32 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import fcmseg
-from fcmseg.cli import shared
-from fcmseg.cli.shared import flag, say
-from fcmseg.engine.options import COLOR_SPACES, METHODS
-from fcmseg.files.text import printable
+from fcmseg.cli import flags
+from fcmseg.cli.flags import flag, say
+from fcmseg.engine.methods import METHODS
+from fcmseg.io.text import printable
+from fcmseg.options import COLOR_SPACES
+from fcmseg.outputs import OUTPUTS
 
 if TYPE_CHECKING:
     from fcmseg.batch.summary import Batch
 
 MOST_LISTED = 10
+USUAL_OUTPUTS = ",".join(name for name, kind in OUTPUTS.items() if kind.usual)
 Switch = typer.Option
 
 
 def segment(
     inputs: Annotated[list[Path], typer.Argument(help="Images, videos, Zarr arrays or folders.")],
     out: Annotated[Path, typer.Option("-o", "--out", help="The folder to write to.")],
-    n_clusters: shared.Count = None,
+    n_clusters: flags.Count = None,
     each: Annotated[bool, Switch("--each", help="Give each image classes of its own.")] = False,
     model: Annotated[Path | None, typer.Option(help="Use the classes of a saved model.")] = None,
     refit: Annotated[bool, Switch("--refit", help="Fit the shared classes again.")] = False,
-    names: shared.Names = None,
+    names: flags.Names = None,
     save: Annotated[
         str | None,
-        typer.Option(
-            help="Of labels, color, binary, overlay, memberships, uncertainty; or none. [default: "
-            "labels,color]"
-        ),
+        typer.Option(help=f"Of {', '.join(OUTPUTS)}; or none. [default: {USUAL_OUTPUTS}]"),
     ] = None,
     binary: Annotated[
         str | None,
@@ -51,9 +51,9 @@ def segment(
     ] = None,
     superpixels: Annotated[
         str | None,
-        flag("superpixels", "For photos: cluster about N small regions, or auto.", metavar="N"),
+        flag("superpixels", "For photos: cluster about N superpixels, or auto.", metavar="N"),
     ] = None,
-    min_size: shared.MinSize = None,
+    min_size: flags.MinSize = None,
     mask: Annotated[
         Path | None, flag("mask", "An image that is white at the pixels to use.")
     ] = None,
@@ -63,16 +63,16 @@ def segment(
         str | None, typer.Option(help="A pixel's side, such as 0.5mm, for areas.")
     ] = None,
     method: Annotated[str | None, flag("method", f"{', '.join(METHODS)}.")] = None,
-    m: shared.M = None,
-    eta: shared.Eta = None,
-    init: shared.Init = None,
-    n_init: shared.NInit = None,
-    max_iter: shared.MaxIter = None,
-    tol: shared.Tol = None,
-    defuzzify: shared.Defuzzify = None,
-    random_state: shared.Seed = None,
-    n_threads: shared.Threads = None,
-    max_pixels: shared.MaxPixels = None,
+    m: flags.M = None,
+    eta: flags.Eta = None,
+    init: flags.Init = None,
+    n_init: flags.NInit = None,
+    max_iter: flags.MaxIter = None,
+    tol: flags.Tol = None,
+    defuzzify: flags.Defuzzify = None,
+    random_state: flags.Seed = None,
+    n_threads: flags.Threads = None,
+    max_pixels: flags.MaxPixels = None,
     channel_axis: Annotated[
         str | None, flag("channel_axis", "Of a Zarr array: an axis, or none.")
     ] = None,
@@ -82,13 +82,13 @@ def segment(
     as_json: Annotated[bool, Switch("--json", help="Print the outcome as JSON.")] = False,
 ) -> None:
     """Segment images into masks, a table and a report. A rerun resumes."""
-    options = shared.options_in(
+    options = flags.options_in(
         locals() | {"superpixels": "true" if superpixels == "auto" else superpixels}
     )
     with _progress_bar() as progress:
         batch = fcmseg.segment_folder(
-            inputs, out, each=each, model=model, refit=refit, names=shared.listed(names), save=save,
-            binary=_binary(binary, shared.listed(names) or []), pixel_size=pixel_size,
+            inputs, out, each=each, model=model, refit=refit, names=flags.listed(names), save=save,
+            binary=_binary(binary, flags.listed(names) or []), pixel_size=pixel_size,
             client=scheduler, progress=progress, **options,
         )  # fmt: skip
     _tell_troubles(batch)
@@ -99,7 +99,7 @@ def segment(
 def _binary(text: str | None, names: list[str]) -> Any:
     parts = [
         int(part) if part.isdecimal() and part not in names else part
-        for part in shared.listed(text) or ()
+        for part in flags.listed(text) or ()
     ]
     return parts[0] if len(parts) == 1 else parts or None
 
@@ -131,11 +131,7 @@ def _tell_troubles(batch: "Batch") -> None:
     failures = [
         cause if name in cause else f"{name}: {cause}" for name, cause in batch.failures.items()
     ]
-    remarks = [
-        f"{entry.title}: {note}"
-        for entry in batch.entries
-        for note in entry.record.get("notes", ())
-    ]
+    remarks = [f"{entry.title}: {note}" for entry in batch.finished for note in entry.record.notes]
     for prefix, lines in (("fcmseg:", failures), ("Warning:", batch.notes + remarks)):
         for line in lines[:MOST_LISTED]:
             say(f"{prefix} {line}")
@@ -150,11 +146,11 @@ def _tell_troubles(batch: "Batch") -> None:
 
 def _overview(batch: "Batch") -> str:
     lines = []
-    if batch.model and (done := [entry for entry in batch.entries if entry.error is None]):
-        classes = done[0].classes
+    if batch.model and (done := batch.finished):
+        legend = done[0].legend
         for i, shares in enumerate(zip(*(entry.shares for entry in done), strict=True)):
-            name = printable(classes["names"][i]) if classes["names"] else ""
-            color = classes["colors"][i] if classes["centers"][i] else "(spare)"
+            name = printable(legend.names[i]) if legend.names else ""
+            color = legend.colors[i] if legend.centers[i] else "(spare)"
             lines.append(f"{i:>3}  {color}  {sum(shares) / len(shares):6.1%}  {name}".rstrip())
     skipped = f" ({batch.n_skipped} by an earlier run)" if batch.n_skipped else ""
     lines.append(

@@ -4,38 +4,40 @@ from dataclasses import replace
 
 import numpy as np
 
-from fcmseg.engine.ladders import Ladder
-from fcmseg.engine.solver import Plan, Runs, descend
+from fcmseg.engine.descent import Plan, Runs, descend
+from fcmseg.engine.sample_sets import SampleSets
 from fcmseg.engine.starts import Rng, distinct_best, loose, seeded
-from fcmseg.kernels.jit import Array
+from fcmseg.kernels.views import Array
 
+# Together these cost about three times the default search.
 POPULATION = 12
 CHILDREN = 16
 GENERATIONS = 12
 CHILD_SWEEPS = 30
-MUTATION = 0.6
+MUTATION = 0.6  # the share of children that have one centre drawn anew
 
 
-def evolve(ladder: Ladder, plan: Plan, founders: Array, rng: Rng) -> Array:
-    """Return the fittest set of classes, judged on the coarse samples."""
-    samples, dims = ladder.coarse, ladder.source.coordinates.dims
-    brief = replace(loose(plan, ladder), max_sweeps=CHILD_SWEEPS)
+def evolve(sets: SampleSets, plan: Plan, founders: Array, rng: Rng) -> Array:
+    """Return the three fittest sets of prototypes, judged on the coarse samples."""
+    samples, dims = sets.coarse, sets.source.coordinates.dims
+    brief = replace(loose(plan, sets), max_sweeps=CHILD_SWEEPS)
     population = descend(samples, brief, founders)
     for _ in range(GENERATIONS):
-        fit = distinct_best(population, ladder, POPULATION)
-        # `fit` is sorted, so the lower of two draws wins a tournament.
-        parents = population.classes[fit][rng.integers(len(fit), size=(CHILDREN, 2, 2)).min(axis=2)]
+        fittest = distinct_best(population, sets, POPULATION)
+        # `fittest` is sorted, so the lower of two draws wins a tournament.
+        winners = rng.integers(len(fittest), size=(CHILDREN, 2, 2)).min(axis=2)
+        parents = population.prototypes[fittest][winners]
         children = np.array([_crossed(mother, father, dims, rng) for mother, father in parents])
         mutants = rng.random(CHILDREN) < MUTATION
         kept = children.shape[1] - 1
         children[mutants, :, :dims] = seeded(samples, children[mutants, :, :dims], kept, rng)
         grown = descend(samples, brief, children)
         population = Runs(
-            np.concatenate([population.classes[fit], grown.classes]),
-            np.concatenate([population.sums[fit], grown.sums]),
-            np.concatenate([population.logs[fit], grown.logs]),
+            np.concatenate([population.prototypes[fittest], grown.prototypes]),
+            np.concatenate([population.sums[fittest], grown.sums]),
+            np.concatenate([population.logs[fittest], grown.logs]),
         )
-    return np.asarray(population.classes[distinct_best(population, ladder, 3)])
+    return np.asarray(population.prototypes[distinct_best(population, sets, 3)])
 
 
 def _crossed(mother: Array, father: Array, dims: int, rng: Rng) -> Array:

@@ -4,24 +4,24 @@ from typing import Any
 
 import numpy as np
 
-from fcmseg.errors import OptionError
-from fcmseg.kernels.jit import Array
+from fcmseg.errors import InputError, OptionError
+from fcmseg.kernels.views import Array
 
 
 def to_rows(table: Any) -> tuple[Array, tuple[str, ...] | None]:
     """Return contiguous float64 rows, and the columns' names if it has any."""
     names = tuple(map(str, table.columns)) if hasattr(table, "columns") else None
     if hasattr(table, "toarray"):
-        raise ValueError("sparse data are not supported; pass X.toarray()")
+        raise InputError("sparse data are not supported; pass X.toarray()")
     if np.ma.is_masked(table):
         table = table.astype(float).filled(np.nan)
     try:
         cells = np.asarray(table)
     except ValueError:
-        raise ValueError("the rows are not all of one length") from None
+        raise InputError("the rows are not all of one length") from None
     cells = cells[:, None] if cells.ndim == 1 else cells
     if cells.ndim != 2 or not cells.size or cells.dtype.kind in "cmMV":
-        raise ValueError(
+        raise InputError(
             f"a table needs rows and columns of numbers, not {cells.dtype} of shape {cells.shape}"
         )
     try:
@@ -32,7 +32,7 @@ def to_rows(table: Any) -> tuple[Array, tuple[str, ...] | None]:
         row, column = bad[0]
         value = cells[row, column]
         shown = "NaN" if isinstance(value, float) and np.isnan(value) else repr(str(value))
-        raise ValueError(
+        raise InputError(
             f"row {row}, column {repr(names[column]) if names else column} is {shown}, "
             "not a finite number (counting from 0); drop it or fill it in"
         )

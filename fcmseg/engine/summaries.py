@@ -1,6 +1,7 @@
-"""Summaries of samples: the weight and mean of each occupied cell.
+"""Summaries of samples: the weight and mean of each occupied bin.
 
-Cell widths are powers of two anchored at 0, so summaries can be added: the sum takes the wider.
+Bins are as wide as a power of two, and anchored at 0, so summaries can be added. A summary has the
+narrowest bins that fit its limit, and so is the same however the samples were cut into parts.
 """
 
 import functools
@@ -11,14 +12,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fcmseg.engine.threads import CHUNK, Crew, spans
-from fcmseg.kernels import histograms, tiles
-from fcmseg.kernels.jit import Array, Step
+from fcmseg import threads
+from fcmseg.kernels import histograms, loading
+from fcmseg.kernels.passes import Pass
+from fcmseg.kernels.views import Array
+from fcmseg.threads import SPAN
 
 GRID_CHANNELS = 3
-ALL = np.empty(0, np.uint8)  # as weights: every sample counts once
 SPILLS = 1 << 16
-MOST_VALUES = 1 << 23  # in one summary, whatever its limit on cells
+MOST_VALUES = 1 << 23  # in one summary, whatever its limit on bins: 64 MB
 
 
 class Bounds(NamedTuple):
@@ -29,9 +31,9 @@ class Bounds(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Summary:
-    means: Array  # (cells, channels), in the samples' own units
+    means: Array  # (bins, channels), in the samples' own units
     weights: Array
-    width: float  # 0: each cell is one distinct value, and nothing was lost
+    width: float  # 0: each bin is one distinct value, and nothing was lost
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -41,27 +43,40 @@ class Summary:
         return self.width == 0
 
     def within(self, limit: int) -> "Summary":
-        """Widen the cells until at most `limit` are occupied."""
-        summary = self
-        while len(summary) > limit:
-            width = 2 * summary.width or _first_width(summary.means)
-            if width / 8 > np.abs(summary.means).max():  # only the signs still part them
-                break
-            summary = summary.at_width(width)
+        """Return the narrowest bins of which at most `limit` are occupied."""
+        if len(self) <= limit:
+            return self
+        summary = self.at_width(2 * self.width or _likely_width(self.means, limit))
+        if self.exact and len(summary) <= limit:  # the guess may have been too wide
+            while (
+                summary.width > 1e-300 and len(finer := self.at_width(summary.width / 2)) <= limit
+            ):
+                summary = finer
+        # Once bins are wider than the values, only their signs still part them.
+        while len(summary) > limit and summary.width / 4 <= np.abs(summary.means).max():
+            summary = summary.at_width(2 * summary.width)
         return summary
 
     def at_width(self, width: float) -> "Summary":
-        return _Cells(len(self), self.means.shape[1], width).filled_from(self)
+        return _Bins(len(self), self.means.shape[1], width).filled_from(self)
 
     def in_order(self) -> "Summary":
-        """Sort the cells as the dense grid has them, so that the same draws pick the same."""
+        """Sort the bins by their places, so that the same random draws pick the same."""
         corners = np.floor(self.means / self.width) if self.width else self.means
-        order = np.lexsort(corners.T)
-        return Summary(self.means[order], self.weights[order], self.width)
+        if corners.shape[1] <= GRID_CHANNELS:
+            order = np.lexsort(corners.T)  # as the dense grid has them
+        else:  # along one oblique direction, which is far quicker than by each channel
+            order = np.argsort(np.einsum("kc,c->k", corners, _oblique(corners.shape[1])))
+        return Summary(self.means.take(order, axis=0), self.weights[order], self.width)
 
 
-def joined(summaries: Sequence[Summary]) -> Summary:
-    """One after the other: a cell may then appear more than once."""
+@functools.cache
+def _oblique(channels: int) -> Array:
+    return np.random.default_rng(0).uniform(1, 2, channels)
+
+
+def concatenated(summaries: Sequence[Summary]) -> Summary:
+    """One after the other: a bin may then appear more than once."""
     if len(summaries) == 1:
         return summaries[0]
     means = np.concatenate([summary.means for summary in summaries], dtype=float)
@@ -70,31 +85,13 @@ def joined(summaries: Sequence[Summary]) -> Summary:
 
 
 def total(summaries: Sequence[Summary], limit: int) -> Summary:
-    if len(summaries) == 1:
-        return summaries[0].within(limit)
-    whole = joined(summaries)
-    return whole.at_width(whole.width).within(limit)
+    whole = concatenated(summaries)
+    merged = whole if len(summaries) == 1 else whole.at_width(whole.width)
+    return merged.within(bins_allowed(limit, whole.means.shape[1]))
 
 
-def loader(channels: int) -> Step:
-    return {1: tiles.load_grey, 3: tiles.load_rgb}.get(channels, tiles.load_bands)
-
-
-def flat(values: Array) -> Array:
-    """One form for the kernels, which would compile again for a read-only array."""
-    view = values.reshape(-1).view()
-    view.flags.writeable = False
-    return view
-
-
-def frame_for(dtype: np.dtype, offset: Array | float, scale: Array | float, channels: int) -> Array:
-    frame = np.empty((2, channels), np.float64 if dtype == np.float64 else np.float32)
-    frame[0], frame[1] = offset, scale
-    return frame
-
-
-def sketch(values: Array, keep: Array, bounds: Bounds, crew: Crew) -> Summary:
-    """Count rows of up to three channels on a grid of 2^15 cells."""
+def sketch(values: Array, keep: Array, bounds: Bounds) -> Summary:
+    """Count rows of up to three channels on a dense grid."""
     n, channels = values.shape
     low, high, whole = bounds
     side = 1 << histograms.GRID_BITS // channels
@@ -102,82 +99,73 @@ def sketch(values: Array, keep: Array, bounds: Bounds, crew: Crew) -> Summary:
     width = max(1.0 if whole else 2.0**-100, power_of_two((high - low) / side))
     if math.ceil(high / width) - math.floor(low / width) > side:
         width *= 2
+    exact = whole and width == 1
     if len(keep) and keep.dtype != np.uint8:  # weights, which the dense grid cannot hold
-        cells = _Cells(
-            min(n, 2 << histograms.GRID_BITS),
-            channels,
-            0.0 if whole and width == 1 and np.array_equal(values, np.rint(values)) else width,
-        )
-        return cells.filled_from(Summary(values, keep, 0.0)).in_order()
-    origin = math.floor(low / width) * width
-    frame = frame_for(values.dtype, origin, (1 << histograms.FINE_BITS) / width, channels)
-    count, data = histograms.grid_counter(loader(channels)), flat(values)
+        exact = exact and np.array_equal(values, np.rint(values))
+        bins = _Bins(min(n, 2 << histograms.GRID_BITS), channels, 0.0 if exact else width)
+        return bins.filled_from(Summary(values, keep, 0.0)).in_order()
+    origin, scale = math.floor(low / width) * width, (1 << histograms.FINE_BITS) / width
+    reading = loading.of_rows(values, keep, origin, scale, GRID_CHANNELS, np.float32)
     # Integer sums do not depend on how they are split, so each thread takes one grid.
-    parts = spans(n, min(1 << 24, max(CHUNK, n // crew.size)))
+    parts = threads.spans(n, min(1 << 24, max(SPAN, n // threads.count())))
     grids = np.zeros((len(parts), 1 << histograms.GRID_BITS), np.int64)
 
     def count_part(part: int) -> Array:
-        start, stop = parts[part]
+        (start, stop), tiles = parts[part], Pass(reading)
         spills = np.empty((stop - start >> histograms.SPILL_BITS, 2), np.int64)
-        return spills[: count(data, keep, frame, start, stop, grids[part], spills)]
+        return spills[: histograms.count_grid(tiles.tile, start, stop, grids[part], spills)]
 
-    spills = np.concatenate(crew.map(count_part, range(len(parts))))
+    spills = np.concatenate(threads.each(count_part, range(len(parts))))
     room = min(n, 1 << histograms.GRID_BITS)
     means, counts = np.empty((room, channels)), np.empty(room)
     found = histograms.read_grids(grids, spills[np.argsort(spills[:, 0])], means, counts)
-    exact = whole and width == 1
     return Summary(origin + means[:found] * width, counts[:found], 0.0 if exact else width)
 
 
-def summarise(values: Array, weights: Array, limit: int, crew: Crew) -> Summary:
-    """Return the distinct rows if there are at most `limit`, or else cells as fine as fit."""
+def summarise(values: Array, weights: Array, limit: int) -> Summary:
+    """Return the distinct rows if there are at most `limit`, or else bins as narrow as fit."""
     n, channels = values.shape
-    limit = cells_allowed(limit, channels)
-    if ColorCounts.suits(values) and (colors := distinct(values, weights, limit)) is not None:
-        return colors
+    limit = bins_allowed(limit, channels)
+    if ColorCounts.suits(values):
+        return _color_counts(values, weights).summary().within(limit)
 
     def summarise_span(start: int, stop: int) -> Summary:
-        cells = _Cells(min(stop - start, limit), channels, 0.0)
-        while (start := cells.add(values, weights, start, stop)) < stop:
-            kept = cells.summary().within(limit // 2)
-            cells = _Cells(max(limit, 2 * len(kept)), channels, kept.width)
-            cells.filled_from(kept)
-        return cells.summary()
+        room = (
+            limit + limit // 4
+        )  # more than the limit, so that a full table proves them too narrow
+        bins = _Bins(min(stop - start, room), channels, 0.0)
+        while (start := bins.add(values, weights, start, stop)) < stop:
+            kept = bins.summary().within(limit)
+            bins = _Bins(max(room, len(kept) + room // 2), channels, kept.width)
+            bins.add(kept.means, kept.weights, 0, len(kept))
+        return bins.summary()
 
-    return total(crew.over(n, summarise_span, max(4 * CHUNK, n // 8)), limit)
+    return total(threads.over(n, summarise_span, max(4 * SPAN, n // 8)), limit)
 
 
-def cells_allowed(limit: int, channels: int) -> int:
+def bins_allowed(limit: int, channels: int) -> int:
     return max(1024, min(limit, MOST_VALUES // channels))
 
 
 def distinct(values: Array, weights: Array, most: int) -> Summary | None:
     """Return the distinct rows if there are at most `most`."""
     if ColorCounts.suits(values):
-        colors = ColorCounts()
-        colors.add(values, weights)
+        colors = _color_counts(values, weights)
         return colors.summary() if len(colors) <= most else None
-    cells = _Cells(min(most, len(values)), values.shape[1], 0.0)
-    return cells.summary() if cells.add(values, weights, 0, len(values)) == len(values) else None
+    bins = _Bins(min(most, len(values)), values.shape[1], 0.0)
+    return bins.summary() if bins.add(values, weights, 0, len(values)) == len(values) else None
 
 
 def power_of_two(at_least: float) -> float:
     return 2.0 ** math.ceil(math.log2(max(at_least, 1e-300)))
 
 
-def _first_width(means: Array) -> float:
-    """A width on the fine side, from the bulk of the values, which an outlier cannot stretch."""
+def _likely_width(means: Array, limit: int) -> float:
+    """A guess on the narrow side, from the bulk of the values, which an outlier cannot stretch."""
     some = np.sort(means[:: max(1, len(means) // 256)], axis=0)
-    bulk = (some[-1 - len(some) // 8] - some[len(some) // 8]).max()
-    fine = power_of_two(
-        float(bulk or np.ptp(means)) / len(means) ** (1 / min(3, means.shape[1])) / 4
-    )
-    return max(fine, 2.0) if np.array_equal(some, np.rint(some)) else fine
-
-
-@functools.cache
-def _unit_frame(channels: int) -> Array:
-    return frame_for(np.dtype(float), 0.0, 1.0, channels)
+    bulk = float((some[-1 - len(some) // 8] - some[len(some) // 8]).max() or np.ptp(means))
+    width = power_of_two(bulk / limit ** (1 / min(3, means.shape[1])) / 4)
+    return max(width, 1.0) if np.array_equal(some, np.rint(some)) else width
 
 
 class ColorCounts:
@@ -190,15 +178,15 @@ class ColorCounts:
 
     @staticmethod
     def suits(values: Array) -> bool:
-        return values.dtype == np.uint8 and values.shape[1] == 3 and len(values) >= CHUNK
+        return values.dtype == np.uint8 and values.shape[1] == 3 and len(values) >= SPAN
 
     def __len__(self) -> int:
         return int(np.count_nonzero(self.table))
 
     def add(self, values: Array, weights: Array) -> None:
-        start, pixels = 0, flat(values)
+        start, pixels = 0, values.reshape(-1)
         while start < len(values):
-            stop, room = min(len(values), start + 16 * CHUNK), self.spills[self.spilled :]
+            stop, room = min(len(values), start + 16 * SPAN), self.spills[self.spilled :]
             start, more = histograms.count_colors(pixels, weights, start, stop, self.table, room)
             self.spilled += more
             if start < stop:
@@ -214,8 +202,14 @@ class ColorCounts:
         return Summary(means, counts if self.rest is None else counts + self.rest[colors], 0.0)
 
 
-class _Cells:
-    """A hash table of cells of one width."""
+def _color_counts(values: Array, weights: Array) -> ColorCounts:
+    colors = ColorCounts()
+    colors.add(values, weights)
+    return colors
+
+
+class _Bins:
+    """A hash table of bins of one width."""
 
     def __init__(self, room: int, channels: int, width: float) -> None:
         self.width, self.found = float(width), 0
@@ -224,14 +218,12 @@ class _Cells:
 
     def add(self, values: Array, weights: Array, start: int, stop: int) -> int:
         """Add rows until the table is full; return the row that was reached."""
-        channels, data = values.shape[1], flat(values)
-        gather, frame = histograms.gatherer(loader(channels)), _unit_frame(channels)
+        tiles = Pass(loading.of_rows(values, weights, 0.0, 1.0, values.shape[1], np.float64))
         while start < stop:
-            end = min(stop, start + 8 * CHUNK)
-            start, self.found = gather(
-                data, weights, frame, start, end, self.width,
-                self.slots, self.keys, self.rows, self.found,
-            )  # fmt: skip
+            end = min(stop, start + 8 * SPAN)
+            start, self.found = histograms.gather(
+                tiles.tile, start, end, self.width, self.slots, self.keys, self.rows, self.found
+            )
             if start < end:
                 break
         return start

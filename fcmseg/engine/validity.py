@@ -1,19 +1,18 @@
 """Indices of how well classes fit their samples. Memory grows with samples x classes."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from fcmseg.engine.classes import Classes
+from fcmseg.engine.iteration import closest_pair
 from fcmseg.engine.samples import Planes
-from fcmseg.kernels.jit import Array
+from fcmseg.kernels.views import Array
 
 
 def indices(samples: Planes, classes: Classes, unit: float) -> dict[str, float]:
     """Return the five indices, of the prototypes. A coordinate is `unit` long."""
-    u, d, weights = _graded(samples, classes)
-    centers = classes.prototypes[:, : samples.coordinates.dims]
-    whole, pulls = weights.sum(), weights * u**classes.m
+    u, d, weights = _memberships_and_distances(samples, classes)
+    centers = classes.centers
+    whole, pulls = weights.sum(), weights * u**classes.iteration.m
     compactness = np.einsum("ik,ik", pulls, d)
     outward = ((centers - samples.mean) ** 2).sum(axis=1)
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -28,22 +27,13 @@ def indices(samples: Planes, classes: Classes, unit: float) -> dict[str, float]:
 
 
 def silhouette(samples: Planes, classes: Classes) -> float:
-    return _silhouette(*_graded(samples, classes))
+    return _silhouette(*_memberships_and_distances(samples, classes))
 
 
-def closest_pair(centers: Array) -> float:
-    """The least squared distance between two centres."""
-    gaps = [((centers[:i] - centers[i]) ** 2).sum(axis=1).min() for i in range(1, len(centers))]
-    return float(min(gaps, default=np.inf))
-
-
-def _graded(samples: Planes, classes: Classes) -> tuple[Array, Array, Array]:
-    live = len(classes.prototypes)
-    classes = replace(classes, owners=np.arange(live), count=live)
-    u = np.array(classes.memberships(samples).T, float, order="C")
+def _memberships_and_distances(samples: Planes, classes: Classes) -> tuple[Array, Array, Array]:
+    u = np.array(classes.one_for_each_prototype().memberships(samples).T, float, order="C")
     u /= np.maximum(u.sum(axis=0), 1e-300)
-    centers = classes.prototypes[:, : samples.coordinates.dims]
-    d = np.array([samples.distances_to(center) for center in centers], float)
+    d = np.array([samples.distances_to(center) for center in classes.centers], float)
     return u, d, samples.weights.astype(float)
 
 

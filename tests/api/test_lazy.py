@@ -10,7 +10,8 @@ from dask.distributed import Client, LocalCluster
 from helpers import outputs, photo, save, scene, summary, truth, write_video
 
 import fcmseg
-from fcmseg.files import large
+from fcmseg.io import stored_image
+from fcmseg.io.formats import tiff
 
 
 @pytest.mark.parametrize("chunks", [(50, 70, 3), (171, 31, 1), -1])
@@ -85,8 +86,8 @@ def test_what_cannot_work_by_chunks_says_so(options):
     ],
 )
 def test_the_command_line_streams_a_tiff(tmp_path, monkeypatch, command, layout):
-    monkeypatch.setattr(large, "STREAMED_FROM", 1000)
-    monkeypatch.setattr(large, "CHUNK_PIXELS", 8000)
+    monkeypatch.setattr(tiff, "LARGE_FROM", 1000)
+    monkeypatch.setattr(stored_image, "BLOCK_PIXELS", 8000)
     image = np.dstack([photo(), (photo()[..., 0] > 90) * np.uint8(255)])
     stored = np.moveaxis(image, -1, 0) if "planarconfig" in layout else image
     tifffile.imwrite(
@@ -175,7 +176,7 @@ def test_a_killed_worker_does_not_change_a_batch(client, frames, tmp_path, comma
 
 
 def test_a_large_tiff_loses_no_page(tmp_path, monkeypatch):
-    monkeypatch.setattr(large, "STREAMED_FROM", 1000)
+    monkeypatch.setattr(tiff, "LARGE_FROM", 1000)
     folder, out = tmp_path / "in", tmp_path / "out"
     folder.mkdir()
     for name, second in ("frames.tif", photo()[::-1]), ("unlike.tif", photo()[1:]):

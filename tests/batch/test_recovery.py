@@ -15,7 +15,7 @@ from helpers import flame, outputs, save
 
 import fcmseg
 from fcmseg import segment_folder
-from fcmseg.batch.records import Output
+from fcmseg.batch.journal import Journal
 
 
 @pytest.fixture
@@ -104,7 +104,7 @@ def test_a_file_that_is_away_between_two_stopped_runs(frames, tmp_path, unbroken
 
 def test_a_second_run_is_turned_away(frames, tmp_path, unbroken):
     with (
-        Output(tmp_path / "unbroken").opened(),
+        Journal(tmp_path / "unbroken").opened(),
         pytest.raises(fcmseg.FileError, match="another run"),
     ):
         segment_folder(frames, tmp_path / "unbroken", 2)

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 import fcmseg
 from fcmseg import reference
-from fcmseg.engine.options import METHODS, STARTS
+from fcmseg.engine.methods import METHODS
+from fcmseg.engine.settings import STARTS
 
 quiet = pytest.mark.filterwarnings("ignore::fcmseg.ClusteringWarning")
 VARIANTS = [(name, {}) for name in METHODS] + [("pcm", {"eta": "update"})]

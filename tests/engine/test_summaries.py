@@ -3,11 +3,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fcmseg.engine import summaries
-from fcmseg.engine.summaries import ALL, Bounds
-from fcmseg.engine.threads import Crew
+from fcmseg.engine.summaries import Bounds
+from fcmseg.kernels.loading import ALL
 
 
-def by_cell(values, width):
+def by_bin(values, width):
     _, which, counts = np.unique(
         np.floor(values / width)[:, ::-1], axis=0, return_inverse=True, return_counts=True
     )
@@ -17,12 +17,12 @@ def by_cell(values, width):
 
 
 @given(st.integers(1, 3), st.integers(1, 20_000), st.sampled_from([3, 40, 256]), st.booleans())
-def test_the_grid_holds_each_cells_mean(channels, n, top, masked):
+def test_the_grid_holds_each_bins_mean(channels, n, top, masked):
     rng = np.random.default_rng(n)
     values = rng.integers(0, top, (n, channels), np.uint8)
     keep = np.append(1, rng.integers(0, 2, n - 1)).astype(np.uint8) if masked else ALL
-    found = summaries.sketch(values, keep, Bounds(0, 255, True), Crew())
-    means, counts = by_cell(values[keep > 0] if masked else values, found.width or 1)
+    found = summaries.sketch(values, keep, Bounds(0, 255, True))
+    means, counts = by_bin(values[keep > 0] if masked else values, found.width or 1)
     np.testing.assert_allclose(found.means, means)
     np.testing.assert_array_equal(found.weights, counts)
 
@@ -32,7 +32,7 @@ def test_colour_counts_are_exact_through_their_spills(monkeypatch):
     values = np.random.default_rng(0).choice(np.array([0, 7, 130, 255], np.uint8), (400_000, 3))
     counts = summaries.ColorCounts()
     counts.add(values, ALL)
-    found, (means, sizes) = counts.summary().in_order(), by_cell(values, 1)
+    found, (means, sizes) = counts.summary().in_order(), by_bin(values, 1)
     assert counts.rest is not None
     np.testing.assert_array_equal(found.means, means)
     np.testing.assert_array_equal(found.weights, sizes)
@@ -41,11 +41,16 @@ def test_colour_counts_are_exact_through_their_spills(monkeypatch):
 @given(st.integers(1, 5), st.integers(0, 99))
 def test_summaries_of_parts_add_up_to_that_of_the_whole(channels, seed):
     values = np.random.default_rng(seed).normal(0, 50, (6000, channels))
-    parts = [
-        summaries.summarise(part, ALL, 1024, Crew()) for part in np.array_split(values, [100, 4000])
-    ]
+    parts = [summaries.summarise(part, ALL, 1024) for part in np.array_split(values, [100, 4000])]
     found = summaries.total(parts, 1024).in_order()
-    means, counts = by_cell(values, found.width)
-    assert len(found) <= 1024
-    np.testing.assert_allclose(found.means, means)
-    np.testing.assert_array_equal(found.weights, counts)
+    means, counts = by_bin(values, found.width)
+    assert len(found) <= 1024 < len(by_bin(values, found.width / 2)[1])
+    expected = summaries.Summary(means, counts, found.width).in_order()
+    np.testing.assert_allclose(found.means, expected.means)
+    np.testing.assert_array_equal(found.weights, expected.weights)
+
+
+def test_values_along_a_line_get_the_narrowest_bins_that_fit():
+    values = np.outer(np.random.default_rng(0).random(20_000), np.ones(5))
+    found = summaries.summarise(values, ALL, 1024)
+    assert len(found) <= 1024 < len(by_bin(values, found.width / 2)[1])

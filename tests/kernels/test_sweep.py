@@ -13,8 +13,11 @@ from skimage.color import rgb2lab
 
 import fcmseg
 from fcmseg import reference
-from fcmseg.images.spaces import Space
-from fcmseg.kernels import distances, jit, powers, rules, sums, tiles
+from fcmseg.image_space import ImageSpace
+from fcmseg.io.value_range import ValueRange
+from fcmseg.kernels import color, distances, labelling, loading, powers, rules, sums, typicality
+from fcmseg.kernels.compiler import FLAGS
+from fcmseg.kernels.tiles import TileType
 
 
 @pytest.mark.parametrize("m", [1.1, 1.5, 2, 3, 5])
@@ -70,31 +73,30 @@ def test_lab_matches_scikit_image_and_inverts():
     colors = np.vstack(
         [np.random.default_rng(0).integers(0, 256, (3000, 3)), np.outer(range(256), [1, 1, 1])]
     )
-    space = Space("lab", 3, "uint8", 0, 255, 0, 1 / 255)
+    space = ImageSpace("lab", ValueRange(3, "uint8", 0, 255), 0, 1 / 255)
     lab = space.from_values(colors)
     np.testing.assert_allclose(lab, rgb2lab(colors / 255), atol=2e-3)
     np.testing.assert_allclose(space.to_values(lab), colors, atol=0.05)
 
 
-ROWS, LINE, CLASSES = numba.float32[:, ::1], numba.float32[::1], numba.float64[:, ::1]
-RULE = ROWS, LINE, numba.int64, numba.float64[:], numba.float64[::1], ROWS, CLASSES, numba.boolean
-
-
 @pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="reads x86 assembly")
 @pytest.mark.parametrize(
-    ("step", "signature", "instruction"),
+    ("step", "instruction"),
     [
-        (tiles.load_rgb, (numba.uint8[::1], ROWS, numba.int64, numba.int64, ROWS), "cvtu?dq2ps"),
-        (distances.euclidean, (ROWS, numba.int64, CLASSES, numba.int64, ROWS, ROWS), "subps"),
-        (distances.nearest, (ROWS, numba.int64, LINE, LINE), r"cmp\w*ps"),
-        (rules.fcm_square, RULE, "divps"),
-        (rules.fcm, RULE, "cvttps2[dq]q"),
-        (
-            sums.add_means,
-            (ROWS, ROWS, numba.int64, numba.float64, CLASSES, numba.int64, CLASSES),
-            r"(fmadd\d+|mul)ps",
-        ),
+        (loading.load_rgb, "cvtu?dq2ps"),
+        (color.to_lab, r"(fmadd\d+|mul)ps"),
+        (distances.three_channels, "subps"),
+        (distances.other_channels, "subps"),
+        (distances.nearest, r"cmp\w*ps"),
+        (rules.fuzzy_at_2, "divps"),
+        (rules.fuzzy_at_any_m, "cvttps2[dq]q"),
+        (typicality.possibilistic, "cvttps2[dq]q"),
+        (sums.add_three_channels, r"(fmadd\d+|mul)ps"),
+        (labelling.write_labels, "cvttps2u?[dq]q"),
     ],
+    ids=lambda value: getattr(value, "__name__", ""),
 )
-def test_hot_loops_use_vector_instructions(step, signature, instruction):
-    assert re.search(instruction, jit.compile_fresh(step, signature).inspect_asm(signature))
+def test_hot_loops_use_vector_instructions(step, instruction):
+    signature = (TileType(numba.float32, step.typed_by, numba.uint8),)
+    compiled = numba.njit(signature, **FLAGS)(step.function)  # cached code has no assembly
+    assert re.search(instruction, compiled.inspect_asm(signature))

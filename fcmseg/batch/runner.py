@@ -1,0 +1,168 @@
+"""One run of a batch: hand out the jobs that the journal shows to be unfinished, and keep them."""
+
+import functools
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+from fcmseg import storage
+from fcmseg.batch import inputs
+from fcmseg.batch.failures import Failure, attempted
+from fcmseg.batch.inputs import Input
+from fcmseg.batch.jobs import ImageJob, Job, Jobs, Unreadable, VideoEnd
+from fcmseg.batch.journal import Journal
+from fcmseg.batch.recipe import Done, Recipe, legend_of
+from fcmseg.batch.records import (
+    ImageRecord,
+    Legend,
+    Stamp,
+    Stamped,
+    VideoRecord,
+    frame_keys,
+    key_of,
+)
+from fcmseg.batch.signatures import signature
+from fcmseg.batch.summary import Failed, Finished
+from fcmseg.batch.workers import Work, Workers
+from fcmseg.io import writing
+from fcmseg.outputs import kind_in
+
+Outcome = TypeVar("Outcome")
+Progress = Callable[[str, int, int], None]  # the stage, the steps done, and their total
+
+
+@dataclass
+class Run:
+    journal: Journal
+    sources: list[Input]
+    workers: Workers
+    progress: Progress
+
+    @property
+    def alone(self) -> bool:
+        return len(self.sources) == 1 and not self.sources[0].is_video
+
+    def outcomes(
+        self, stage: str, work: Work[Outcome], jobs: Jobs
+    ) -> Iterator[tuple[Job, Outcome | Failure | None]]:
+        self.progress(stage, 0, jobs.expected)
+        for done, outcome in enumerate(self.workers.in_order(work, jobs, self.alone), 1):
+            yield outcome
+            self.progress(stage, done, max(done, jobs.expected))
+
+
+@dataclass
+class Segmenting:
+    """The stage that writes each image's outputs."""
+
+    run: Run
+    recipe: Recipe
+    n_done: int = 0
+    _causes: dict[str, str] = field(default_factory=dict)  # of the failures, by key
+    _n_frames: dict[str, int] = field(default_factory=dict)  # taken of each video, in this run
+
+    @functools.cached_property
+    def signature(self) -> str:
+        recipe, model = self.recipe, self.recipe.model
+        # Names do not change a mask, unless `binary` picks by them.
+        text = model and storage.dumps(model if recipe.binary else replace(model, names=None))
+        return signature(recipe.options, text, recipe.names, recipe.binary)
+
+    def entries(self) -> list[Finished | Failed]:
+        """Do what is unfinished, and return how every input stands."""
+        recipe = self.recipe
+        waiting = [source for source in self.run.sources if not self._all_finished(source)]
+        jobs = Jobs(waiting, recipe.options, recipe.works_by_blocks, self._frame_is_finished)
+        work = functools.partial(recipe.segment, self.signature)
+        for job, outcome in self.run.outcomes("Segmenting", work, jobs):
+            if failure := self._keep(job, outcome):
+                key = job.key if isinstance(job, ImageJob) else key_of(job.source.name)
+                self._causes[key] = failure.cause.replace(str(job.source.path), job.source.name)
+        return [entry for source in self.run.sources for entry in self._entries_of(source)]
+
+    def _keep(self, job: Job, outcome: Done | Failure | None) -> Failure | None:
+        if isinstance(job, ImageJob):
+            return (
+                attempted(self._keep_image, job, outcome) if isinstance(outcome, Done) else outcome
+            )
+        self._n_frames[job.source.name] = job.n_frames
+        return job.failure if isinstance(job, Unreadable) else attempted(self._end_video, job)
+
+    def _keep_image(self, job: ImageJob, done: Done) -> None:
+        journal, kept = self.run.journal, {}
+        if self._is_current(job.key, done.record.stamp):  # kinds of output from an earlier run
+            earlier = journal.files_of(job.key).items()
+            kept = {name: mark for name, mark in earlier if journal.holds({name: mark})}
+        writing.write_bytes(journal.preview_path(job.key), done.preview, journal.scratch)
+        journal.commit(job.key, done.record, done.files, kept)
+        self.n_done += 1
+
+    def _end_video(self, job: VideoEnd) -> None:
+        journal, name = self.run.journal, job.source.name
+        for key in journal.keys_under(frame_keys(name)):
+            if journal.files_of(key) and not self._is_current(key, job.stamp):
+                journal.commit(key)  # a frame that is no longer taken
+        journal.commit(key_of(name), VideoRecord(self.signature, job.stamp, job.n_frames))
+
+    def _is_current(self, key: str, stamp: Stamp) -> bool:
+        """Whether a record is of this content, and of these options and classes."""
+        record = self.run.journal.get(key, Stamped)
+        return bool(
+            record and (record.signature, record.stamp.content) == (self.signature, stamp.content)
+        )
+
+    def _is_finished(self, key: str, stamp: Stamp) -> bool:
+        journal = self.run.journal
+        record = journal.get(key, ImageRecord)
+        if not record or not self._is_current(key, stamp):
+            return False
+        if not self.recipe.model and not record.classes:
+            return False
+        kinds = self.recipe.kinds_for(record.streamed)
+        files = {
+            name: mark for name, mark in journal.files_of(key).items() if kind_in(name) in kinds
+        }
+        return (
+            len(files) == len(kinds) and journal.preview_path(key).exists() and journal.holds(files)
+        )
+
+    def _frame_is_finished(self, job: ImageJob) -> bool:
+        return job.stamp is not None and self._is_finished(job.key, job.stamp)
+
+    def _all_finished(self, source: Input) -> bool:
+        key = key_of(source.name)
+        record = self.run.journal.get(key, Stamped)
+        if not record or record.signature != self.signature:
+            return False
+        if not inputs.unchanged(source.path, record.stamp):
+            return False
+        frames = self._frames(source) if source.is_video else [None]
+        return bool(frames) and all(
+            self._is_finished(key_of(source.name, n), record.stamp) for n in frames
+        )
+
+    def _frames(self, video: Input) -> list[int | None]:
+        record, every = (
+            self.run.journal.get(key_of(video.name), VideoRecord),
+            self.recipe.options.every,
+        )
+        count = self._n_frames.get(video.name, record.frames if record else 0)
+        return list(range(0, count * every, every))
+
+    def _entries_of(self, source: Input) -> Iterator[Finished | Failed]:
+        frames: list[int | None] = [None]
+        if source.is_video:
+            frames = self._frames(source) + [None] * (key_of(source.name) in self._causes)
+        for frame in frames:
+            key = key_of(source.name, frame)
+            if key in self._causes:
+                yield Failed(source.name, frame, self._causes[key])
+                continue
+            record = self.run.journal.get(key, ImageRecord)
+            legend = self._shared_legend or (record and record.classes)
+            assert record and legend
+            yield Finished(source.name, frame, record, legend)
+
+    @functools.cached_property
+    def _shared_legend(self) -> Legend | None:
+        return legend_of(self.recipe.model) if self.recipe.model else None

@@ -1,0 +1,86 @@
+"""The classes that a batch's images share: those of an earlier run, or newly fitted ones."""
+
+import os
+from dataclasses import dataclass
+
+from fcmseg import pipeline, storage
+from fcmseg.api.models import Model
+from fcmseg.batch import inputs
+from fcmseg.batch.failures import Failure, attempted
+from fcmseg.batch.inputs import Input
+from fcmseg.batch.jobs import Jobs, Unreadable
+from fcmseg.batch.recipe import Recipe
+from fcmseg.batch.records import FIT_KEY, FinishedFit, FitPlan, Stamped, key_of
+from fcmseg.batch.runner import Run
+from fcmseg.batch.signatures import signature
+from fcmseg.fit_data import Pool
+
+STAGE = "Finding classes"
+
+
+@dataclass
+class SharedClasses:
+    run: Run
+    recipe: Recipe
+    folders: list[str]  # that the inputs were looked for in
+
+    def find(self, refit: bool) -> tuple[Model | None, list[str]]:
+        """Return the model and the fit's warnings. There is none if no input could be read."""
+        journal, wanted = self.run.journal, signature(self.recipe.options)
+        saved = journal.get(FIT_KEY, FinishedFit)
+        if saved and saved.signature == wanted and not refit and self._still_applies(saved):
+            return storage.loads(saved.model, str(journal.folder), Model), saved.notes
+        # Should this run stop, the next must still know of a file that has meanwhile vanished.
+        names, earlier = {source.name for source in self.run.sources}, journal.get(FIT_KEY, FitPlan)
+        planned = names.union(earlier.planned if earlier and earlier.signature == wanted else ())
+        journal.commit(FIT_KEY, FitPlan(wanted, sorted(planned)))
+        missed = planned - names
+        model, notes = self._fit_alone() if self.run.alone else self._fit_all(missed)
+        if model:
+            times = {} if self.folders else {s.name: _size_and_time(s) for s in self.run.sources}
+            text = storage.dumps(model)
+            journal.commit(
+                FIT_KEY, FinishedFit(wanted, text, self.folders, times, sorted(missed), notes)
+            )
+        return model, notes
+
+    def _still_applies(self, saved: FinishedFit) -> bool:
+        """The inputs are the same folders, or include a known file; and none that it missed."""
+        sources = self.run.sources
+        if any(s.name in saved.missed and os.access(s.path, os.R_OK) for s in sources):
+            return False
+        same_folders = bool(self.folders) and self.folders == saved.folders
+        return same_folders or any(self._is_known(source, saved) for source in sources)
+
+    def _is_known(self, source: Input, saved: FinishedFit) -> bool:
+        record = self.run.journal.get(key_of(source.name), Stamped)
+        if record and inputs.unchanged(source.path, record.stamp):
+            return True
+        times = saved.planned_times
+        return source.name in times and _size_and_time(source) == times[source.name]
+
+    def _jobs(self) -> Jobs:
+        return Jobs(self.run.sources, self.recipe.options, self.recipe.works_by_blocks)
+
+    def _fit_alone(self) -> tuple[Model | None, list[str]]:
+        ((_, outcome),) = self.run.outcomes(STAGE, self.recipe.fit_alone, self._jobs())
+        return outcome if isinstance(outcome, tuple) else (None, [])
+
+    def _fit_all(self, missed: set[str]) -> tuple[Model | None, list[str]]:
+        """A file that fails is passed over, since the next stage reports it. It may be `missed`."""
+        recipe, pool = self.recipe, Pool(self.recipe.options, strict=False)
+        work = recipe.small_contribution if self.run.workers.remote else recipe.contribution
+        for job, part in self.run.outcomes(STAGE, work, self._jobs()):
+            if isinstance(job, Unreadable):
+                part = job.failure
+            failure = part if isinstance(part, Failure) else attempted(pool.add, part)
+            if failure and failure.may_pass:
+                missed.add(job.source.name)
+        return pipeline.fit(pool, recipe.options, Model) if pool.n_images else (None, [])
+
+
+def _size_and_time(source: Input) -> tuple[int, int] | None:
+    if not source.path.exists():
+        return None
+    stat = source.path.stat()
+    return stat.st_size, stat.st_mtime_ns

@@ -1,1 +1,0 @@
-"""What is particular to pictures: their form, colour spaces, neighbourhoods and masks."""

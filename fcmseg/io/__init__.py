@@ -1,0 +1,1 @@
+"""Images, and reading and writing files. It knows no clustering."""

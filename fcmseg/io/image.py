@@ -1,0 +1,217 @@
+"""An image is blocks of pixels, which of them to use, and a geometry. In memory it is one block."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fcmseg import threads
+from fcmseg.blocks import Blocks, OneBlock
+from fcmseg.errors import OptionError
+from fcmseg.io.geometry import Geometry
+from fcmseg.io.raster import Array, Box, Raster
+from fcmseg.io.value_range import ValueRange
+from fcmseg.kernels.histograms import finite_range
+from fcmseg.kernels.loading import ALL
+
+# Kernels are compiled for these types; the others are stored as one that holds them.
+_STORED_AS = {
+    **{name: name for name in ("uint8", "uint16", "int16", "float32", "float64")},
+    **{"bool": "uint8", "int8": "int16", "float16": "float32"},
+}
+
+
+class Image(ABC):
+    shape: tuple[int, ...]  # of the labels
+    value_range: ValueRange
+    geometry: Geometry
+    name: str
+    in_memory = False
+
+    @property
+    def n_space_axes(self) -> int:
+        """The last axes along which pixels are neighbours. Frames in time are not."""
+        return 3 if self.geometry.is_volume and self.shape[0] > 1 else 2
+
+    @abstractmethod
+    def blocks(self, margin: int = 0) -> "Blocks[Pixels]":
+        """The pixels, each block with up to `margin` of its neighbours' around it."""
+
+    @abstractmethod
+    def parts(self, boxes: Sequence[Box]) -> "list[Pixels]":
+        """Read some small boxes."""
+
+    @abstractmethod
+    def used_box(self) -> Box:
+        """The smallest box that holds every pixel in use."""
+
+    def whole(self, needed_by: str) -> "Pixels":
+        raise OptionError(
+            f"{needed_by} cannot work by chunks, as it looks across the whole image; compute the "
+            "array, or a part, first"
+        )
+
+
+class Place(NamedTuple):
+    """Where a block lies in its image."""
+
+    image_shape: tuple[int, ...]
+    box: Box  # of the image: the block without its margin
+    core: Box  # the same pixels, of the block with its margin
+
+
+@dataclass(frozen=True, eq=False)
+class Pixels(Image):
+    """An image in memory, or one block of a larger one."""
+
+    values: Array  # (pixels, channels), contiguous
+    shape: tuple[int, ...]
+    keep: Array  # flat uint8 of 0 and 1, or empty if every pixel is used
+    value_range: ValueRange  # for a block, that of the whole image
+    geometry: Geometry
+    name: str
+    place: Place | None = None  # if it is a block
+    in_memory = True
+
+    @property
+    def channels(self) -> int:
+        return int(self.values.shape[1])
+
+    @property
+    def array(self) -> Array:
+        return self.values.reshape(*self.shape, self.channels)
+
+    @property
+    def kept(self) -> Array | None:
+        """`keep` in the labels' shape, if any pixel is left out."""
+        return self.keep.reshape(self.shape) if len(self.keep) else None
+
+    @property
+    def origin(self) -> float:
+        """What to subtract from the values before they are worked on as float32."""
+        wide = self.values.dtype == np.float64 and not self.value_range.is_empty
+        return self.value_range.nearest_to_zero if wide else 0.0
+
+    @property
+    def n_space_axes(self) -> int:
+        shape = self.place.image_shape if self.place else self.shape
+        return 3 if self.geometry.is_volume and len(shape) == 3 and shape[0] > 1 else 2
+
+    @property
+    def box(self) -> Box:
+        return self.place.box if self.place else whole_box(self.shape)
+
+    @property
+    def core(self) -> Box:
+        return self.place.core if self.place else whole_box(self.shape)
+
+    def blocks(self, margin: int = 0) -> "Blocks[Pixels]":
+        return OneBlock(self)
+
+    def parts(self, boxes: Sequence[Box]) -> "list[Pixels]":
+        return [self.part(box) for box in boxes]
+
+    def used_box(self) -> Box:
+        if (kept := self.kept) is None:
+            return whole_box(self.shape)
+        axes = range(kept.ndim)
+        used = [np.flatnonzero(kept.any(axis=tuple(set(axes) - {axis}))) for axis in axes]
+        return tuple(slice(int(places[0]), int(places[-1]) + 1) for places in used)
+
+    def whole(self, needed_by: str) -> "Pixels":
+        return self
+
+    def part(self, index: tuple[Any, ...]) -> "Pixels":
+        array, kept = np.ascontiguousarray(self.array[index]), self.kept
+        values, keep = (
+            array.reshape(-1, self.channels),
+            ALL if kept is None else kept[index].flatten(),
+        )
+        return Pixels(values, array.shape[:-1], keep, self.value_range, self.geometry, self.name)
+
+    def without_margin(self) -> "Pixels":
+        if self.place is None or self.place.core == whole_box(self.shape):
+            return self
+        inner = self.part(self.place.core)
+        return replace(inner, place=self.place._replace(core=whole_box(inner.shape)))
+
+    def used_at(self, shares: Array) -> Array:
+        """The values at these shares of the way through the image, where this block uses them."""
+        if self.place is None:
+            places = (shares * len(self.values)).astype(np.intp)
+        else:
+            shape, box, core = self.place
+            at = np.array(np.unravel_index((shares * math.prod(shape)).astype(np.intp), shape)).T
+            first, end = [side.start for side in box], [side.stop for side in box]
+            at = at[((at >= first) & (at < end)).all(axis=1)] - first
+            places = np.ravel_multi_index(tuple((at + [side.start for side in core]).T), self.shape)
+        return self.values.take(places[self.keep[places] > 0] if len(self.keep) else places, axis=0)
+
+
+def whole_box(shape: tuple[int, ...]) -> Box:
+    return tuple(slice(0, length) for length in shape)
+
+
+def pixels_of(
+    raster: Raster, chosen: Array | None, copy: bool = False, known: ValueRange | None = None
+) -> Pixels:
+    """Bring a raster to the kernels' form. `known` is the range of the image that it is part of."""
+    source, shape = raster.values, raster.values.shape[:-1]
+    dtype = _stored_dtype(source, known)
+    if copy or source.dtype != dtype or not (source.flags.c_contiguous and source.flags.aligned):
+        source = _copy(source, dtype)
+    values, keep = source.reshape(-1, source.shape[-1]), ALL
+    for mask in (raster.keep, chosen):
+        if mask is not None and not mask.all():
+            mask = np.broadcast_to(mask, shape).reshape(-1)
+            keep = keep & mask if len(keep) else mask.astype(np.uint8)
+    name = "uint8" if raster.values.dtype == np.uint8 else raster.values.dtype.name  # which is slow
+    low, high = 0.0, 255.0
+    if name == "uint8":
+        low = low if not len(keep) or keep.any() else np.inf
+    elif known is None or name.startswith("float"):
+        keep, low, high = _finite_range(values, keep)
+    value_range = known or ValueRange(values.shape[1], name, low, high)
+    return Pixels(values, shape, keep, value_range, raster.geometry, raster.name)
+
+
+def _stored_dtype(source: Array, known: ValueRange | None) -> Any:
+    if source.dtype == np.uint8:
+        return source.dtype
+    if source.dtype.name in _STORED_AS:
+        return np.dtype(_STORED_AS[source.dtype.name])
+    if source.dtype.kind == "f":
+        return np.dtype(np.float64)
+    low, high = (known.low, known.high) if known else (int(source.min()), int(source.max()))
+    return np.dtype(np.float32 if max(-low, high) < 1 << 24 else np.float64)
+
+
+def _copy(source: Array, dtype: np.dtype) -> Array:
+    target = np.empty(source.shape, dtype)
+    rows = max(1, 4 * threads.SPAN * len(source) // math.prod(source.shape[:-1]))
+
+    def copy_rows(start: int, stop: int) -> None:
+        if source.strides[-2:] == target.strides[-2:] or source.shape[-1] > 4:
+            target[start:stop] = source[start:stop]
+            return
+        for channel in range(source.shape[-1]):  # NumPy is slow when its inner loop is this short
+            target[start:stop, ..., channel] = source[start:stop, ..., channel]
+
+    threads.over(len(source), copy_rows, rows)
+    return target
+
+
+def _finite_range(values: Array, keep: Array) -> tuple[Array, float, float]:
+    """Leave out NaN, infinity and the largest float; return `keep`, and the range of the rest."""
+    largest = float(np.finfo(values.dtype).max) if values.dtype.kind == "f" else np.inf
+    if not len(keep):
+        ranges = threads.over(len(values), lambda a, b: (values[a:b].min(), values[a:b].max()))
+        ends = np.array(ranges, float)
+        if (np.abs(ends) < largest).all():
+            return keep, float(ends.min()), float(ends.max())
+        keep = np.ones(len(values), np.uint8)
+    ranges = threads.over(len(values), lambda a, b: finite_range(values[a:b], keep[a:b], largest))
+    return keep, min(low for low, _ in ranges), max(high for _, high in ranges)

@@ -1,0 +1,114 @@
+"""What the images of many blocks have in common, whether Dask or a file holds them."""
+
+import functools
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from fcmseg.blocks import Blocks
+from fcmseg.io.geometry import Geometry
+from fcmseg.io.image import Image, Pixels, Place, pixels_of, whole_box
+from fcmseg.io.raster import Array, Box, Raster
+from fcmseg.io.value_range import ValueRange
+
+Value = TypeVar("Value")
+Other = TypeVar("Other")
+
+FAN_IN = 16  # values that are joined at a time: few enough to hold, many enough to need few joins
+
+
+@dataclass(frozen=True, eq=False)
+class BlockJob:
+    """What to do with each block. It is small, since it may travel to another machine."""
+
+    image_shape: tuple[int, ...]
+    geometry: Geometry
+    name: str
+    value_range: ValueRange | None  # None while it is being found
+    margins: tuple[int, ...]
+    jobs: tuple[Callable[[Any], Any], ...] = ()
+
+    def with_margins(self, box: Box) -> Box:
+        return tuple(
+            slice(max(0, side.start - margin), min(length, side.stop + margin))
+            for side, margin, length in zip(box, self.margins, self.image_shape, strict=True)
+        )
+
+    def __call__(self, raster: Raster, chosen: Array | None, box: Box) -> Any:
+        """`raster` and `chosen` cover `box` with its margins."""
+        core = tuple(
+            slice(side.start - outer.start, side.stop - outer.start)
+            for side, outer in zip(box, self.with_margins(box), strict=True)
+        )
+        named = replace(raster, geometry=self.geometry, name=self.name)
+        pixels = pixels_of(named, chosen, known=self.value_range)
+        value = replace(pixels, place=Place(self.image_shape, box, core))
+        for job in self.jobs:
+            value = job(value)
+        return value
+
+
+class _Extent(NamedTuple):
+    """The range of the pixels in use, and the corners of the box around them."""
+
+    low: float
+    high: float
+    first: Array
+    end: Array
+
+
+class LargeImage(Image):
+    def __init__(
+        self, shape: tuple[int, ...], sample: Raster, masked: bool, geometry: Geometry, name: str
+    ) -> None:
+        """`sample` is any part of the image, to show its type. This reads all but plain uint8."""
+        self.shape, self.geometry, self.name = shape, geometry, name
+        channels, dtype = sample.values.shape[-1], sample.values.dtype.name
+        if dtype == "uint8" and sample.keep is None and not masked:
+            self.value_range, self._used = ValueRange(channels, dtype, 0.0, 255.0), whole_box(shape)
+            return
+        extent = self.lazy(self._job(None, 0)).map(_extent_of).reduce(_widest)
+        self.value_range = ValueRange(channels, dtype, extent.low, extent.high)
+        self._used = tuple(map(slice, extent.first.tolist(), extent.end.tolist()))
+
+    @abstractmethod
+    def lazy(self, job: BlockJob) -> "LazyBlocks[Any]": ...
+
+    def blocks(self, margin: int = 0) -> Blocks[Pixels]:
+        return self.lazy(self._job(self.value_range, margin))
+
+    def used_box(self) -> Box:
+        return self._used
+
+    def part_of(self, raster: Raster, chosen: Array | None) -> Pixels:
+        return pixels_of(replace(raster, geometry=self.geometry), chosen, known=self.value_range)
+
+    def _job(self, value_range: ValueRange | None, margin: int) -> BlockJob:
+        margins = (0,) * (len(self.shape) - self.n_space_axes) + (margin,) * self.n_space_axes
+        return BlockJob(self.shape, self.geometry, self.name, value_range, margins)
+
+
+@dataclass(frozen=True, eq=False)
+class LazyBlocks(Blocks[Value]):
+    job: BlockJob
+
+    def map(self, job: Callable[[Value], Other]) -> "LazyBlocks[Other]":
+        mapped: LazyBlocks[Any] = replace(self, job=replace(self.job, jobs=(*self.job.jobs, job)))
+        return mapped
+
+
+def _extent_of(block: Pixels) -> _Extent:
+    corner = np.array([side.start for side in block.box])
+    if block.value_range.is_empty:
+        return _Extent(np.inf, -np.inf, corner + np.iinfo(np.int32).max, 0 * corner)
+    first, end = np.array([(side.start, side.stop) for side in block.used_box()]).T
+    return _Extent(block.value_range.low, block.value_range.high, corner + first, corner + end)
+
+
+def _widest(extents: Sequence[_Extent]) -> _Extent:
+    lows, highs, firsts, ends = zip(*extents, strict=True)
+    first, end = functools.reduce(np.minimum, firsts), functools.reduce(np.maximum, ends)
+    return _Extent(min(lows), max(highs), first, end)

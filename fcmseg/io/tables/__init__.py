@@ -1,0 +1,1 @@
+"""CSV and workbooks, as people save them."""

@@ -1,0 +1,94 @@
+"""The table of the kinds of output that a batch can save for each image.
+
+This module imports no kernel: `fcmseg --help` reads it.
+"""
+
+import functools
+import re
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from fcmseg.io.formats import WRITTEN_SUFFIXES
+from fcmseg.io.layer import Layer
+from fcmseg.io.raster import Array
+
+if TYPE_CHECKING:
+    from fcmseg.results import Segmentation
+
+    Result = Segmentation[Any]
+
+
+class OutputKind(NamedTuple):
+    layer: Callable[["Result", Any], Layer]  # of a result, and the batch's option `binary`
+    usual: bool = False  # it is saved by default
+    usual_by_blocks: bool = False  # even for an image too large to load
+
+
+def _labels(result: "Result", binary: Any) -> Layer:
+    return result.label_layer()
+
+
+def _color(result: "Result", binary: Any) -> Layer:
+    indexed = result.labels, result.model.palette()
+    return result.layer(result.colored, bands="rgb", indexed=indexed)
+
+
+def _binary(result: "Result", binary: Any) -> Layer:
+    by_color = is_color(binary, result.names)
+    classes = "brightest" if binary is None or by_color else binary
+    mask = functools.partial(result.binary, classes, color=binary if by_color else None)
+    return result.layer(lambda: _mapped(mask(), _white_where))
+
+
+def _overlay(result: "Result", binary: Any) -> Layer:
+    return result.layer(result.overlay, bands="rgb")
+
+
+def _memberships(result: "Result", binary: Any) -> Layer:
+    return result.layer(lambda: result.memberships, bands="floats")
+
+
+def _uncertainty(result: "Result", binary: Any) -> Layer:
+    return result.layer(lambda: _mapped(result.uncertainty, _as_grey))
+
+
+OUTPUTS = {
+    "labels": OutputKind(_labels, usual=True, usual_by_blocks=True),
+    "color": OutputKind(_color, usual=True),
+    "binary": OutputKind(_binary),
+    "overlay": OutputKind(_overlay),
+    "memberships": OutputKind(_memberships),
+    "uncertainty": OutputKind(_uncertainty),
+}
+
+_ENDING = rf"\.(?P<kind>{'|'.join(OUTPUTS)})({'|'.join(map(re.escape, WRITTEN_SUFFIXES))})$"
+# As in b.jpg.labels.png, and in clip.mp4.000012.color.png
+_OUTPUT_NAME = re.compile(rf"\.\w+{_ENDING}")
+
+
+def is_output_name(name: str) -> bool:
+    return bool(_OUTPUT_NAME.search(name))
+
+
+def kind_in(name: str) -> str | None:
+    """The kind of a file that a batch wrote."""
+    return found["kind"] if (found := re.search(_ENDING, name)) else None
+
+
+def is_color(binary: Any, names: tuple[str, ...] | None) -> bool:
+    """Whether the option `binary` is a colour. Painted classes have names that look like one."""
+    return isinstance(binary, str) and binary.startswith("#") and binary not in (names or ())
+
+
+def _mapped(array: Any, job: Callable[[Array], Array]) -> Any:
+    return job(array) if isinstance(array, np.ndarray) else array.map_blocks(job, dtype=np.uint8)
+
+
+def _white_where(mask: Array) -> Array:
+    return mask * np.uint8(255)
+
+
+def _as_grey(shares: Array) -> Array:
+    return (shares * 255 + 0.5).astype(np.uint8)

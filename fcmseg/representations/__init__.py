@@ -1,0 +1,1 @@
+"""How an image becomes samples, and how classes become its labels again."""

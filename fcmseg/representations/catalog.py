@@ -1,0 +1,23 @@
+"""The table of representations."""
+
+from typing import Any
+
+from fcmseg.options import Options
+from fcmseg.representations.plain import Plain
+from fcmseg.representations.representation import Clusterable, Representation, Spec
+from fcmseg.representations.smoothing import Smoothed
+from fcmseg.representations.superpixels import Superpixels
+from fcmseg.representations.taught import Taught
+
+# The first that takes a spec gets it.
+REPRESENTATIONS: tuple[type[Representation[Any]], ...] = (Taught, Superpixels, Smoothed, Plain)
+
+
+def from_spec(spec: Spec) -> Representation[Any]:
+    return next(filter(None, (kind.from_spec(spec) for kind in REPRESENTATIONS)))
+
+
+def from_options(options: Options) -> Clusterable[Any]:
+    representation = from_spec(Spec(options.smooth, options.superpixels))
+    assert isinstance(representation, Clusterable)
+    return representation

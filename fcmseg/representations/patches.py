@@ -1,0 +1,148 @@
+"""Work on square patches of pixels, and bring the labels back with the image's own edges."""
+
+import functools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fcmseg import threads
+from fcmseg.engine.classes import areas_of, pick
+from fcmseg.engine.samples import Coordinates, Samples
+from fcmseg.io.image import Pixels
+from fcmseg.kernels import resampling
+from fcmseg.kernels.labelling import LEFT_OUT
+from fcmseg.kernels.loading import ALL
+from fcmseg.kernels.views import Array
+from fcmseg.measure.regions import absorb
+from fcmseg.representations.representation import Labelled
+
+
+def patch_size(shape: tuple[int, ...], count: int) -> int:
+    """The side that cuts a frame into about this many patches."""
+    return max(1, min(*shape[-2:], round(math.sqrt(shape[-2] * shape[-1] / count))))
+
+
+@dataclass(frozen=True, eq=False)
+class Patches:
+    """One frame, averaged."""
+
+    frame: Array  # (rows, columns * channels)
+    keep: Array
+    size: int
+    origin: float
+    means: Array  # less `origin`; an empty patch has its nearest neighbour's
+    counts: Array
+
+    @property
+    def rows_in_a_job(self) -> int:
+        return max(1, 2 * threads.SPAN // (self.size**2 * self.counts.shape[1]))
+
+    def planes(self, coordinates: Coordinates, exposure: float = 1.0) -> Array:
+        """The patches' coordinates, as (dims, rows, columns)."""
+        values = self.means.reshape(-1, self.means.shape[2])
+        if exposure != 1:
+            values = np.minimum(values * np.float32(exposure), values.max())
+        at = replace(coordinates, offset=coordinates.offset - self.origin)
+        return Samples(values, ALL, at).packed().planes.reshape(-1, *self.counts.shape)
+
+
+def shrunk(pixels: Pixels, size: int) -> list[Patches]:
+    """Each frame's patches."""
+    rows, columns = pixels.shape[-2:]
+    frames = pixels.values.reshape(-1, rows, columns * pixels.channels)
+    return [
+        _shrunk(frame, keep, size, pixels.origin, pixels.channels)
+        for frame, keep in zip(frames, pixels.keep.reshape(len(frames), -1), strict=True)
+    ]
+
+
+def _shrunk(frame: Array, keep: Array, size: int, origin: float, channels: int) -> Patches:
+    shape = -(-len(frame) // size), -(-frame.shape[1] // channels // size)
+    means, counts = np.empty((*shape, channels), np.float32), np.empty(shape, np.float32)
+    patches = Patches(frame, keep, size, origin, means, counts)
+
+    def shrink_rows(start: int, stop: int) -> None:
+        sums, kept = (np.zeros(shape[1] * size * n, np.float32) for n in (channels, 1))
+        resampling.shrink(frame, keep, size, origin, start, stop, sums, kept, means, counts)
+
+    threads.over(shape[0], shrink_rows, patches.rows_in_a_job)
+    if len(keep) and (empty := counts[None] == 0).any():  # a hole must not look like an edge
+        nearest = np.arange(counts.size).reshape(empty.shape)
+        absorb(nearest, ~empty, empty, is_volume=False)
+        means[:] = means.reshape(counts.size, -1)[nearest[0]]
+    return patches
+
+
+def enlarged(
+    frames: Sequence[Patches], memberships: Sequence[Array], error: float,
+    shape: tuple[int, ...], n_classes: int, defuzzify: str,
+) -> Labelled:  # fmt: skip
+    """Label the pixels, from planes of memberships for each frame's patches (0 if empty)."""
+    labels = np.empty((len(frames), *shape[-2:]), np.uint8)
+    chosen = [pick(u, defuzzify) for u in memberships]
+    for patches, patch_labels, out in zip(frames, chosen, labels, strict=True):
+        _enlarge(patches, patch_labels, out)
+    labels = labels.reshape(shape)
+    spread = functools.partial(_spread, labels, frames[0].size, chosen, memberships, n_classes)
+    return Labelled(labels, areas_of(labels, n_classes), error, spread)
+
+
+def _enlarge(patches: Patches, patch_labels: Array, out: Array) -> None:
+    """Give each pixel its patch's label or, on a border, that of the most alike patch nearby."""
+    size, (_, columns, channels) = patches.size, patches.means.shape
+    borders = _on_borders(patch_labels) if size > 1 else np.empty(0, np.intp)
+
+    def enlarge_rows(start: int, stop: int) -> None:
+        resampling.enlarge(patch_labels, size, start, stop, out)
+        own = borders[slice(*np.searchsorted(borders, (start * columns, stop * columns)))]
+        if len(own):
+            resampling.follow_edges(
+                patches.frame, size, patches.origin, patches.means, patch_labels, own,
+                _farness(size), np.zeros((3 + channels, size * size), np.float32), out,
+            )  # fmt: skip
+        if len(patches.keep):
+            rows = slice(start * size, stop * size)
+            out[rows] |= (1 - patches.keep.reshape(out.shape)[rows]) * np.uint8(LEFT_OUT)
+
+    threads.over(len(patch_labels), enlarge_rows, patches.rows_in_a_job)
+
+
+def _on_borders(labels: Array) -> Array:
+    """The flat indices of the patches that touch another class."""
+    differs = np.zeros(labels.shape, bool)
+    every, early, late = slice(None), slice(-1), slice(1, None)
+    for one, other in (
+        ((every, early), (every, late)),
+        ((early, every), (late, every)),
+        ((early, early), (late, late)),
+        ((early, late), (late, early)),
+    ):
+        unlike = labels[one] != labels[other]
+        differs[one] |= unlike
+        differs[other] |= unlike
+    return np.flatnonzero(differs & (labels != LEFT_OUT))
+
+
+@functools.lru_cache(8)
+def _farness(size: int) -> Array:
+    """How much farther each of the nine patches counts as, from each place in the middle one."""
+    gaps = (np.arange(size) + 0.5) / size + 0.5 - np.arange(3)[:, None]
+    squares = gaps[:, None, :, None] ** 2 + gaps[None, :, None, :] ** 2
+    return np.asarray(0.5 + squares, np.float32).reshape(3, 3, -1)
+
+
+def _spread(
+    labels: Array, size: int, chosen: Sequence[Array], memberships: Sequence[Array], n_classes: int
+) -> Array:
+    frames = labels.reshape(-1, *labels.shape[-2:])
+    out = np.zeros((*frames.shape, n_classes), np.float32)
+
+    def spread_rows(job: tuple[int, tuple[int, int]]) -> None:
+        i, rows = job
+        resampling.spread(frames[i], size, *rows, chosen[i], memberships[i], out[i])
+
+    spans = threads.spans(len(chosen[0]), 64)
+    threads.each(spread_rows, [(i, rows) for i in range(len(frames)) for rows in spans])
+    return out.reshape(*labels.shape, n_classes)

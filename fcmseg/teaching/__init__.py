@@ -1,0 +1,1 @@
+"""From marked images to classes."""
