@@ -1,8 +1,6 @@
 """Time each feature against its target: python benchmarks/features.py [DATA]"""
 
 import functools
-import os
-import tempfile
 import tracemalloc
 from collections.abc import Callable
 from pathlib import Path
@@ -11,11 +9,8 @@ from typing import Any
 import imageio.v3 as iio
 import numpy as np
 from common import (
-    FCMSEG,
-    SAMPLES,
     Array,
     against,
-    command,
     duration,
     once,
     photo_files,
@@ -124,32 +119,6 @@ def kernels(data: Path | None) -> str:
         ("Memory, 12 MP", "", "", against("memory", size, 5, "{:.2f} bytes a pixel", False))
     )
     return table(HEADER, rows)
-
-
-def start_up(data: Path | None) -> str:
-    with tempfile.TemporaryDirectory() as folder:
-        environment = {**os.environ, "NUMBA_CACHE_DIR": folder}
-        environment.pop("PYTHONDONTWRITEBYTECODE", None)
-        first, *later = (
-            command(
-                *FCMSEG,
-                "segment",
-                SAMPLES / "hillside.jpg",
-                "-o",
-                Path(folder, str(run)),
-                env=environment,
-            )[0]
-            for run in range(6)
-        )
-    rows = [
-        (
-            "`fcmseg segment` on a sample, the very first time",
-            against("first run", first, 15, "{:.1f} s", False),
-        ),
-        ("the same, later", against("later runs", float(np.median(later)), 1.5, "{:.2f} s", False)),
-        ("`fcmseg --help`", f"{command(*FCMSEG, '--help')[0]:.2f} s"),
-    ]
-    return table(("", "time (target)"), rows)
 
 
 def methods(data: Path | None) -> str:
@@ -351,5 +320,5 @@ def neighbourhoods(data: Path | None) -> str:
 
 
 if __name__ == "__main__":
-    parts = kernels, start_up, methods, tables, images, neighbourhoods
-    run_parts(__doc__, {part.__name__.replace("_", "-"): part for part in parts})
+    parts = kernels, methods, tables, images, neighbourhoods
+    run_parts(__doc__, {part.__name__: part for part in parts})

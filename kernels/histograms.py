@@ -61,17 +61,23 @@ def read_grids(grids: View, spills: View, means: View, counts: View) -> int:
     `spills` are in the order of their bins.
     """
     channels, found, spill = means.shape[1], 0, 0
-    bits = GRID_BITS // channels
+    bits, occupied = GRID_BITS // channels, on_stack(np.uint8, 1 << GRID_BITS)
+    for part in range(len(grids)):
+        for index in range(1 << GRID_BITS):
+            occupied[index] = (grids[part, index] != 0) | (occupied[index] if part else 0)
+    for row in range(len(spills)):
+        occupied[spills[row, 0]] = 1
     for index in range(1 << GRID_BITS):
+        if not occupied[index]:
+            continue
         x = y = z = count = part = 0
         while part < len(grids) or (spill < len(spills) and spills[spill, 0] == index):
             if part < len(grids):
                 word, part = grids[part, index], part + 1
             else:
                 word, spill = spills[spill, 1], spill + 1
-            if word:
-                x, y = x + (word & FIELD), y + (word >> FIELD_BITS & FIELD)
-                z, count = z + (word >> 2 * FIELD_BITS & FIELD), count + (word >> 3 * FIELD_BITS)
+            x, y = x + (word & FIELD), y + (word >> FIELD_BITS & FIELD)
+            z, count = z + (word >> 2 * FIELD_BITS & FIELD), count + (word >> 3 * FIELD_BITS)
         if count:
             for channel in range(channels):
                 corner = index >> bits * channel & (1 << bits) - 1

@@ -22,14 +22,14 @@ def of_rows(
     steps: tuple[Step, ...] = ({1: load_grey, 3: load_rgb}.get(channels, load_bands),)
     if len(weights):
         steps += (load_weights, hide_masked) if weights.dtype == np.uint8 else (load_weights,)
-    return Reading((*steps, pad, *convert), values, weights, scaling, dims, real)
+    return Reading((*steps, pad, *convert), len(values), values, weights, scaling, dims, real)
 
 
 def of_planes(planes: Array, weights: Array) -> Reading:
     """How to read coordinates of (dims, samples)."""
     steps = (load_planes, load_weights, pad) if len(weights) else (load_planes, pad)
     scaling = np.empty((2, len(planes)))
-    return Reading(steps, planes, weights, scaling, len(planes), planes.dtype.type)
+    return Reading(steps, planes.shape[1], planes, weights, scaling, len(planes), planes.dtype.type)
 
 
 @typed_by("values")

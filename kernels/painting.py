@@ -4,26 +4,26 @@ import numpy as np
 
 from fcmseg.kernels.compiler import inline, kernel
 from fcmseg.kernels.labelling import LEFT_OUT
-from fcmseg.kernels.views import View, address_of, on_stack
+from fcmseg.kernels.views import View, address_of, on_stack, view_at
 
 STRETCH = 2048  # pixels that are worked on together, within the L1 cache
 
 
 @inline
-def _paint(labels: View, words: View, scratch: View, out: View) -> None:
-    for k in range(len(labels)):
-        scratch[k] = words[labels[k]]
-    for k in range(len(labels)):
-        word = scratch[k]
-        out[3 * k], out[3 * k + 1], out[3 * k + 2] = word, word >> 8, word >> 16
+def _paint(labels: View, words: View, out: View) -> None:
+    """Store a whole word for each pixel. The next one overwrites its fourth byte."""
+    last, first = len(labels) - 1, address_of(out)
+    for k in range(last):
+        view_at(first + 3 * k, np.uint32, (1,))[0] = words[labels[k]]
+    if last >= 0:
+        word = words[labels[last]]
+        out[3 * last], out[3 * last + 1], out[3 * last + 2] = word, word >> 8, word >> 16
 
 
 @kernel
 def paint(labels: View, words: View, start: int, stop: int, out: View) -> None:
     """Write RGB from a palette of `words`, each red + 256 green + 65536 blue."""
-    scratch = on_stack(np.uint32, STRETCH)
-    for first in range(start, stop, STRETCH):
-        _paint(labels[first : min(first + STRETCH, stop)], words, scratch, out[3 * first :])
+    _paint(labels[start:stop], words, out[3 * start :])
 
 
 @kernel
@@ -31,12 +31,12 @@ def blend(
     labels: View, words: View, image: View, opacity: int, start: int, stop: int, out: View
 ) -> None:
     """Paint over an RGB `image`, with an opacity in 256ths; left-out pixels stay as they are."""
-    scratch, colors = on_stack(np.uint32, STRETCH), on_stack(np.uint8, 3 * STRETCH)
+    colors = on_stack(np.uint8, 3 * STRETCH)
     ink, paper = np.uint16(opacity), np.uint16(256 - opacity)
     for first in range(start, stop, STRETCH):
         part = labels[first : min(first + STRETCH, stop)]
         below, target, left_out = image[3 * first :], out[3 * first :], False
-        _paint(part, words, scratch, colors)
+        _paint(part, words, colors)
         for k in range(3 * len(part)):
             target[k] = np.uint16(below[k] * paper + colors[k] * ink + 128) >> 8
         for k in range(len(part)):

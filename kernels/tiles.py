@@ -16,6 +16,7 @@ from numba import extending, types
 from fcmseg.kernels.compiler import c_function
 from fcmseg.kernels.views import WORD, AttributeTemplate, View, ViewType, intrinsic, unboxed
 
+LANES = 64  # `n` is a multiple of this: four of the widest vectors of float32
 SPARE_ROWS = 3
 FIELD_BYTES = 24  # room for a view of two axes: a pointer and two lengths
 
@@ -116,7 +117,9 @@ def _field_pointer(context: Any, builder: Any, kind: TileType, tile: Any, name: 
 @extending.lower_getattr_generic(TileType)
 def _get(context: Any, builder: Any, kind: TileType, tile: Any, name: str) -> Any:
     pointer = _field_pointer(context, builder, kind, tile, name)
-    return context.unpack_value(builder, kind.field(name), pointer)
+    value = context.unpack_value(builder, kind.field(name), pointer)
+    # This changes no value. It shows the compiler that a loop over `n` needs no scalar tail.
+    return builder.and_(value, WORD(-LANES)) if name == "n" else value
 
 
 @extending.lower_setattr_generic(TileType)

@@ -155,8 +155,13 @@ def intrinsic(function: Any) -> Any:
 
 @intrinsic
 def address_of(typing: Any, view: Any) -> Any:
+    """Where a view's first number lies; or a tile, which is a bare pointer."""
+
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.ptrtoint(builder.extract_value(arguments[0], 0), WORD)
+        is_view = isinstance(view, ViewType)
+        return builder.ptrtoint(
+            builder.extract_value(arguments[0], 0) if is_view else arguments[0], WORD
+        )
 
     return types.int64(view), generate
 

@@ -198,8 +198,7 @@ def _when_flat(plan: Plan, sets: SampleSets) -> float:
 
 def _corrected(coarse: Planes, plan: Plan, exact: Run) -> Run:
     """Solve the coarse problem, corrected so that its first step is the exact one."""
-    start, once = exact.prototypes[None], Plan(plan.iteration, plan.tolerance, 1)
-    correction = exact.sums - _descend_compiled(coarse, once, start, zero_sums(start[0])).sums[0]
+    correction = exact.sums - coarse.sweep(plan.iteration, exact.prototypes)
     correction[:, OBJECTIVE] = 0
     brief = Plan(plan.iteration, plan.tolerance, min(plan.max_sweeps, INNER_SWEEPS))
-    return _descend_compiled(coarse, brief, start, correction)[0]
+    return _descend_compiled(coarse, brief, exact.prototypes[None], correction)[0]

@@ -17,7 +17,6 @@ from fcmseg.kernels.passes import Pass, Reading
 from fcmseg.kernels.tiles import Step
 from fcmseg.kernels.views import Array
 
-SKETCH_BINS = 1 << 15  # as many as the dense grid has
 USUAL_COST = 48  # of a sample, as dimensions x classes x bytes: RGB in float32, with 4 classes
 
 
@@ -88,7 +87,7 @@ class Samples:
         """A quick summary, fine enough for most searches."""
         if self.bounds and self.values.shape[1] <= summaries.GRID_CHANNELS:
             return summaries.sketch(self.values, self.weights, self.bounds)
-        return self.summarise(SKETCH_BINS).in_order()
+        return self.summarise(_sketch_bins(self.values.shape[1])).in_order()
 
     def summarise(self, limit: int) -> Summary:
         return summaries.summarise(self.values, self.weights, limit)
@@ -151,8 +150,13 @@ class BlockSamples:
         return parts.reduce(functools.partial(_all_distinct, limit=limit))
 
 
+def _sketch_bins(channels: int) -> int:
+    """As many as the dense grid has. Hashed bins cost more, and half as many serve the search."""
+    return 1 << 15 if channels <= summaries.GRID_CHANNELS else 1 << 14
+
+
 def _total_sketch(parts: Sequence[Summary]) -> Summary:
-    return summaries.total(parts, SKETCH_BINS).in_order()
+    return summaries.total(parts, _sketch_bins(parts[0].means.shape[1])).in_order()
 
 
 def _all_distinct(parts: Sequence[Summary | None], limit: int) -> Summary | None:

@@ -4,6 +4,7 @@ Both are u = (scale / d)^(1/(m-1)), so they move the centres alike. A centre soo
 and the objective can then rank nothing: there is one start, on the exact samples.
 """
 
+import functools
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,6 +14,7 @@ from fcmseg.engine.iteration import Iteration, State, fuzzy, one
 from fcmseg.engine.methods.method import USE_PFCM, Method
 from fcmseg.engine.methods.pcm import point_size
 from fcmseg.engine.samples import Coordinates, Source
+from fcmseg.engine.settings import USUAL_M
 from fcmseg.engine.solver import Solution, Solver
 from fcmseg.kernels import typicality
 from fcmseg.kernels.rules import TINY
@@ -38,13 +40,22 @@ class _Rescaled:
         return self.source.coordinates
 
     def sweep(self, iteration: Iteration, prototypes: Array) -> Array:
-        closest = replace(iteration, rule=(typicality.closest_sample,), add=(), join=np.maximum)
         scales = iteration.state_of(prototypes, SCALE)[:, 0]
-        scales[:] = 1 / self.source.sweep(closest, prototypes)[:, OBJECTIVE]
+        scales[:] = (
+            1
+            / self.source.sweep(_closest(iteration.dims, iteration.floor), prototypes)[:, OBJECTIVE]
+        )
         sums = self.source.sweep(iteration, prototypes)
         logarithms = np.log(sums[:, OBJECTIVE]) - np.log(scales) / (iteration.m - 1)
         sums[:, OBJECTIVE] = np.logaddexp.reduce(logarithms) / len(sums)
         return sums
+
+
+@functools.lru_cache(8)
+def _closest(dims: int, floor: float) -> Iteration:
+    """Its sweep gives 1 / d of each class's closest sample, in place of the objective."""
+    rule = (typicality.closest_sample,)
+    return replace(fuzzy(dims, USUAL_M), rule=rule, add=(), floor=floor, join=np.maximum)
 
 
 class Lee(Method):
