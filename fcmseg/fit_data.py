@@ -42,6 +42,8 @@ class OneImage:
     def __init__(self, image: Image, options: Options) -> None:
         self.representation = catalog.from_options(options)
         space = self.representation.space_for(image, options.color_space)
+        if not self.representation.needs_whole_image:  # else its size would decide what is refused
+            image = image.loaded_if_small()
         self.prepared = PreparedImage.of(image, self.representation, space)
 
     def samples(self) -> tuple[ImageSpace, Blocks[Samples]]:
@@ -69,7 +71,8 @@ class Contribution(NamedTuple):
 def contribution_of(image: Image, options: Options) -> Contribution | None:
     if image.value_range.is_empty:
         return None
-    return Contribution(*OneImage(image, options).samples(), image.name, exposure.levels_of(image))
+    one = OneImage(image, options)
+    return Contribution(*one.samples(), image.name, exposure.levels_of(one.prepared.image))
 
 
 class Pool:

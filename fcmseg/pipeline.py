@@ -56,7 +56,8 @@ def fit_and_apply(
         image.whole("min_size")  # refuses before the fit
     data = OneImage(image, options)
     model, warnings = fit(data, options, kind)
-    return apply(model.named(names) if names else model, data.prepared, began), warnings
+    prepared = data.prepared if data.prepared.image is image else image  # a lazy one stays lazy
+    return apply(model.named(names) if names else model, prepared, began), warnings
 
 
 def works_by_blocks(options: Options) -> bool:

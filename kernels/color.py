@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from fcmseg.kernels.arithmetic import polynomial, reinterpret
 from fcmseg.kernels.compiler import inline
-from fcmseg.kernels.powers import polynomial
 from fcmseg.kernels.tiles import Tile, step
 
 F = np.float32
@@ -37,7 +37,8 @@ _MEND_CUBE, _MEND_FIFTH = _series(2 / 3), _series(3 / 5)
 @inline
 def _rough_inverse_root(x: Any, degree: int) -> Any:
     """x^(-1/degree) within 4%: a float's bits are nearly its logarithm."""
-    return np.int32(F(ONE_BITS * (1 + 1 / degree)) - F(F(x).view(np.int32)) * F(1 / degree)).view(F)
+    bits = F(reinterpret(F(x), np.int32))
+    return reinterpret(np.int32(F(ONE_BITS * (1 + 1 / degree)) - bits * F(1 / degree)), F)
 
 
 @inline

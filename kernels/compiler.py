@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import gc
 import hashlib
 import inspect
 import logging
@@ -26,7 +27,11 @@ from fcmseg.kernels.views import View, ViewType
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Without "nnan" and "ninf": NaN marks pixels that are left out.
-FLAGS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}}
+FLAGS: dict[str, Any] = {
+    "error_model": "numpy",
+    "fastmath": {"contract", "reassoc", "nsz"},
+    "no_rewrites": True,  # they serve array expressions, which kernels do not have
+}
 # A call that stays a call is bound to whichever copy was loaded first, and the copies round
 # differently: a kernel from the cache would give other bits than a fresh one.
 INLINED: Any = {**FLAGS, "forceinline": True}
@@ -117,7 +122,7 @@ def _compiled(build: Any, function: Any, signature: tuple[Any, ...]) -> Any:
             "fcmseg's kernels run only when compiled, so unset NUMBA_DISABLE_JIT; "
             "fcmseg.reference has the same methods in plain NumPy"
         )
-    with _lock, _interrupts_delayed():
+    with _lock, _interrupts_delayed(), _collector_paused():
         return _compile_once(build, function, signature)
 
 
@@ -136,6 +141,18 @@ def _interrupts_delayed() -> Iterator[None]:
         signal.signal(signal.SIGINT, handler)
         if received:
             handler(*received[0])
+
+
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """The compiler makes so many objects that collecting among them is a tenth of its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 @contextlib.contextmanager

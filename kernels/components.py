@@ -1,5 +1,6 @@
 """Measure connected regions, and absorb the small ones. Arrays are (depth, rows, columns)."""
 
+from fcmseg.kernels.arithmetic import maximum, minimum
 from fcmseg.kernels.compiler import kernel
 from fcmseg.kernels.views import View
 
@@ -18,9 +19,9 @@ def measure(
                     place = (z, y, x)[axis]
                     sums[region, axis] += place
                     boxes[region, axis] = (
-                        min(boxes[region, axis], place) if areas[region] else place
+                        minimum(boxes[region, axis], place) if areas[region] else place
                     )
-                    boxes[region, 3 + axis] = max(boxes[region, 3 + axis], place + 1)
+                    boxes[region, 3 + axis] = maximum(boxes[region, 3 + axis], place + 1)
                 areas[region] += 1
 
 
@@ -43,9 +44,9 @@ def absorb(labels: View, settled: View, waiting: View, across: bool, queue: View
         else:
             break
         z, y, x = source // (rows * columns), source // columns % rows, source % columns
-        for k in range(max(0, z - across), min(depth, z + across + 1)):
-            for j in range(max(0, y - 1), min(rows, y + 2)):
-                for i in range(max(0, x - 1), min(columns, x + 2)):
+        for k in range(maximum(0, z - across), minimum(depth, z + across + 1)):
+            for j in range(maximum(0, y - 1), minimum(rows, y + 2)):
+                for i in range(maximum(0, x - 1), minimum(columns, x + 2)):
                     target = (k * rows + j) * columns + i
                     if todo[target]:
                         flat[target], todo[target] = flat[source], False

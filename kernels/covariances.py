@@ -8,6 +8,7 @@ import numpy as np
 from numba import types
 from numba.extending import get_cython_function_address
 
+from fcmseg.kernels.arithmetic import maximum
 from fcmseg.kernels.compiler import inline
 from fcmseg.kernels.rules import TINY
 from fcmseg.kernels.sums import MASS, MOMENT, move_center
@@ -102,12 +103,12 @@ def update_shapes(tile: Tile) -> None:
         if not sums[MASS] > 0:
             continue
         variances = principal_variances(prototype, sums, dims, tile.scratch)
-        narrowest, log_variance = max(variances[dims - 1], TINY) / WORST_CONDITION, 0.0
+        narrowest, log_variance = maximum(variances[dims - 1], TINY) / WORST_CONDITION, 0.0
         for axis in range(dims):
-            variances[axis] = max(variances[axis], narrowest)
+            variances[axis] = maximum(variances[axis], narrowest)
             log_variance += np.log(variances[axis]) / dims
         radius = np.exp(log_variance / 2)
         for axis in range(dims):
             variances[axis] = radius / np.sqrt(variances[axis])
         change = radius * set_whitening(prototype, variances, dims, tile.scratch)
-        tile.shift = max(tile.shift, change, move_center(prototype, sums, dims))
+        tile.shift = maximum(maximum(tile.shift, change), move_center(prototype, sums, dims))

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from fcmseg.kernels.arithmetic import maximum, minimum
 from fcmseg.kernels.compiler import inline
 from fcmseg.kernels.tiles import SPARE_ROWS, Step, Tile, step
 
@@ -51,8 +52,8 @@ def nearest(tile: Tile) -> None:
     """Find each sample's least distance, and the first prototype that has it."""
     real, rows, least, which = tile.real, tile.rows, tile.spare[LEAST], tile.spare[WHICH]
     first, last = rows[0], len(rows) - 1
-    for i in range(0, max(last, 1), 3):  # three prototypes at a time; past the last, it repeats
-        a, b, c = rows[min(i + 1, last)], rows[min(i + 2, last)], rows[min(i + 3, last)]
+    for i in range(0, maximum(last, 1), 3):  # three prototypes at a time; past the last, it repeats
+        a, b, c = rows[minimum(i + 1, last)], rows[minimum(i + 2, last)], rows[minimum(i + 3, last)]
         for k in range(tile.n):
             best, index = (least[k], which[k]) if i else (first[k], real(0))
             best, index = _closer(best, index, a[k], real(i + 1))

@@ -1,5 +1,6 @@
 """Work on the borders between superpixels. Border `edge` joins `first[edge]` and `second[edge]`."""
 
+from fcmseg.kernels.arithmetic import maximum, minimum
 from fcmseg.kernels.compiler import kernel
 from fcmseg.kernels.views import View
 
@@ -10,7 +11,7 @@ def pair_up(first: View, second: View, order: View, most: int, partner: View) ->
     for index in range(len(order)):
         a, b = first[order[index]], second[order[index]]
         if most and partner[a] < 0 and partner[b] < 0:
-            partner[a] = partner[b] = min(a, b)
+            partner[a] = partner[b] = minimum(a, b)
             most -= 1
 
 
@@ -26,7 +27,7 @@ def join_borders(
     kept = 0
     for edge in range(len(first)):
         a, b = renumber[first[edge]], renumber[second[edge]]
-        a, b = min(a, b), max(a, b)
+        a, b = minimum(a, b), maximum(a, b)
         if a == b:
             continue
         same = latest[a]

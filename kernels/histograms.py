@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fcmseg.kernels.arithmetic import maximum, minimum
 from fcmseg.kernels.compiler import inline, kernel
 from fcmseg.kernels.passes import run_steps
 from fcmseg.kernels.tiles import Tile
@@ -35,9 +36,9 @@ def count_grid(tile: Tile, start: int, stop: int, grid: View, spills: View) -> i
         run_steps(tile, first, stop)
         n = tile.n
         for k in range(n):
-            x = np.int32(min(xs[k] + half, top))
-            y = np.int32(min(ys[k] + half, top))
-            z = np.int32(min(zs[k] + half, top))
+            x = np.int32(minimum(xs[k] + half, top))
+            y = np.int32(minimum(ys[k] + half, top))
+            z = np.int32(minimum(zs[k] + half, top))
             upper = np.int32(y >> FINE_BITS | np.int32(z >> FINE_BITS << bits))
             bins[k] = x >> FINE_BITS | np.int32(upper << bits)
             halves[2 * k] = x & FINE | (y & FINE) << FIELD_BITS
@@ -156,7 +157,7 @@ def count_colors(
     for first in range(start, stop, STRETCH):
         if spilled + STRETCH > len(spills):
             return first, spilled
-        source, shares, count = pixels[3 * first :], weights[first:], min(STRETCH, stop - first)
+        source, shares, count = pixels[3 * first :], weights[first:], minimum(STRETCH, stop - first)
         for k in range(count):
             red, green, blue = source[3 * k], source[3 * k + 1], source[3 * k + 2]
             colors[k] = _spaced(red) | _spaced(green) << 2 | _spaced(blue) << 4
@@ -206,5 +207,5 @@ def finite_range(values: View, keep: View, largest: float) -> tuple[float, float
                 keep[k] = 0
         if keep[k]:
             for channel in range(values.shape[1]):
-                low, high = min(low, values[k, channel]), max(high, values[k, channel])
+                low, high = minimum(low, values[k, channel]), maximum(high, values[k, channel])
     return low, high

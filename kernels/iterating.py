@@ -6,6 +6,7 @@ compiled loop over small sets of samples, and Python's loop over threads or mach
 
 import numpy as np
 
+from fcmseg.kernels.arithmetic import maximum, minimum
 from fcmseg.kernels.compiler import kernel
 from fcmseg.kernels.passes import run_steps
 from fcmseg.kernels.sums import MASS, MOMENT, OBJECTIVE
@@ -28,11 +29,11 @@ def advance(tile: Tile) -> None:
     An empty class ends it too, with an infinite shift, so that the caller can mend it.
     """
     prototypes, dims, log, trail = tile.prototypes, tile.dims, tile.log, tile.trail
-    done, phase, size = int(log[SWEEPS]), int(log[PHASE]), len(prototypes) * dims
+    done, phase, size = np.int64(log[SWEEPS]), np.int64(log[PHASE]), len(prototypes) * dims
     objective, lightest = 0.0, np.inf
     for i in range(len(prototypes)):
         objective += tile.sums[i, OBJECTIVE]
-        lightest = min(lightest, tile.sums[i, MASS])
+        lightest = minimum(lightest, tile.sums[i, MASS])
     log[SWEEPS] += 1
     log[OVER] = log[SWEEPS] >= log[MAX_SWEEPS]
     before = log[HISTORY + done - 1]
@@ -64,7 +65,7 @@ def advance(tile: Tile) -> None:
         bend += (c - 2 * b + a) * (c - 2 * b + a)
     length = LONGEST_STEP + log[EXTRA_STEPS]
     if speed < bend * length * length:
-        length = max(1.0, np.sqrt(speed / bend))
+        length = maximum(1.0, np.sqrt(speed / bend))
     else:
         log[EXTRA_STEPS] = 2 * length
     for k in range(size):

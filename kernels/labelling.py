@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fcmseg.kernels.arithmetic import maximum, minimum
 from fcmseg.kernels.compiler import inline, kernel
 from fcmseg.kernels.distances import LEAST, WHICH
 from fcmseg.kernels.rules import TINY
@@ -100,10 +101,10 @@ def merge_owners(tile: Tile) -> None:
     for i in range(len(u)):
         row, aside = u[tile.owners[i]], tile.spare[SPARE_ROWS + i]
         for k in range(n):
-            row[k] = max(row[k], aside[k])
+            row[k] = maximum(row[k], aside[k])
     _add_rows(u, len(u), n, after)
     for k in range(n):
-        after[k] = max(min(before[k], real(1)) / (after[k] + real(TINY)), real(1))
+        after[k] = maximum(minimum(before[k], real(1)) / (after[k] + real(TINY)), real(1))
     for i in range(len(u)):
         row = u[i]
         for k in range(n):
@@ -123,7 +124,7 @@ def clear_left_out(tile: Tile) -> None:
 def write_memberships(tile: Tile) -> None:
     """Write to (samples, classes). Constant strides vectorise, so the usual ones have loops."""
     u, count, out, stride = tile.rows, tile.count, tile.out[tile.first], tile.out.shape[1]
-    filled = min(len(u), stride)
+    filled = minimum(len(u), stride)
     if filled == stride == 2:
         for k in range(count):
             out[2 * k], out[2 * k + 1] = u[0, k], u[1, k]
@@ -147,7 +148,7 @@ def write_least(tile: Tile) -> None:
     for i in range(len(tile.rows)):
         row = tile.rows[i]
         for k in range(tile.count):
-            least[k] = min(least[k], row[k]) if i else row[k]
+            least[k] = minimum(least[k], row[k]) if i else row[k]
 
 
 @typed_by("out")
@@ -155,7 +156,7 @@ def keep_owners_least(tile: Tile) -> None:
     for i in range(len(tile.rows)):
         row, plane = tile.rows[i], tile.out[tile.owners[i]][tile.first :]
         for k in range(tile.count):
-            plane[k] = min(plane[k], row[k])
+            plane[k] = minimum(plane[k], row[k])
 
 
 @typed_by("out")
@@ -183,5 +184,5 @@ def runner_up_ratio(u: View, start: int, stop: int, out: View) -> None:
     for k in range(start, stop):
         first = second = np.float32(0)
         for i in range(u.shape[1]):
-            second, first = max(second, min(first, u[k, i])), max(first, u[k, i])
+            second, first = maximum(second, minimum(first, u[k, i])), maximum(first, u[k, i])
         out[k] = second / first if first > 0 else 0

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fcmseg.kernels.arithmetic import maximum, minimum
 from fcmseg.kernels.compiler import inline, kernel
 from fcmseg.kernels.labelling import LEFT_OUT
 from fcmseg.kernels.views import View, address_of, on_stack, view_at
@@ -34,7 +35,7 @@ def blend(
     colors = on_stack(np.uint8, 3 * STRETCH)
     ink, paper = np.uint16(opacity), np.uint16(256 - opacity)
     for first in range(start, stop, STRETCH):
-        part = labels[first : min(first + STRETCH, stop)]
+        part = labels[first : minimum(first + STRETCH, stop)]
         below, target, left_out = image[3 * first :], out[3 * first :], False
         _paint(part, words, colors)
         for k in range(3 * len(part)):
@@ -53,8 +54,8 @@ def select(labels: View, classes: View, start: int, stop: int, out: View) -> Non
     """Write whether each label is among `classes`."""
     # Stretches begin on a cache line of `out`, so that no vector store straddles two.
     for edge in range(start - address_of(out[start:]) % 64, stop, 4 * STRETCH):
-        first = max(edge, start)
-        part, target = labels[first : min(edge + 4 * STRETCH, stop)], out[first:]
+        first = maximum(edge, start)
+        part, target = labels[first : minimum(edge + 4 * STRETCH, stop)], out[first:]
         for i in range(len(classes)):
             wanted = classes[i]
             for k in range(len(part)):

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fcmseg.kernels.arithmetic import minimum
 from fcmseg.kernels.compiler import inline, kernel
 from fcmseg.kernels.tiles import HEADER_BYTES, LANES, SPARE_ROWS, Step, Tile, call
 from fcmseg.kernels.views import Array, View, address_of, view_at
@@ -124,7 +125,7 @@ def _set_fields(
 @inline
 def run_steps(tile: Tile, first: int, stop: int) -> None:
     """Run the steps on the tile that begins at sample `first`."""
-    steps, count = tile.steps, min(tile.length, stop - first)
+    steps, count = tile.steps, minimum(tile.length, stop - first)
     tile.first, tile.count, tile.n = first, count, (count + LANES - 1) // LANES * LANES
     for index in range(len(steps)):
         call(steps[index], tile)

@@ -7,6 +7,7 @@ import numpy as np
 from numba import types
 from numba.extending import overload
 
+from fcmseg.kernels.arithmetic import polynomial, reinterpret
 from fcmseg.kernels.compiler import INLINED, inline
 
 # For each float: its integer twin, and the terms that bring each series to its precision.
@@ -31,14 +32,6 @@ def power(x: Any, exponent: Any) -> Any:
     return exp2(exponent * log2(x))
 
 
-@inline
-def polynomial(x: Any, coefficients: Any) -> Any:
-    total = coefficients[0]
-    for index in range(1, len(coefficients)):
-        total = total * x + coefficients[index]
-    return total
-
-
 @overload(log2, jit_options=INLINED)
 def _compiled_log2(x):  # type: ignore[no-untyped-def]  # Numba wants both signatures bare
     real, integer, terms, _ = _FORMATS[x]
@@ -47,9 +40,9 @@ def _compiled_log2(x):  # type: ignore[no-untyped-def]  # Numba wants both signa
     atanh = tuple(real(2 / math.log(2) / (2 * n + 1)) for n in reversed(range(terms)))
 
     def compiled(x):  # type: ignore[no-untyped-def]
-        bits = real(x).view(integer)
+        bits = reinterpret(real(x), integer)
         exponent = integer(integer(bits - root_half) >> digits)
-        mantissa = integer(bits - (exponent << digits)).view(real)  # from 0.707 to 1.414
+        mantissa = reinterpret(integer(bits - (exponent << digits)), real)  # from 0.707 to 1.414
         ratio = (mantissa - one) / (mantissa + one)
         return real(exponent) + ratio * polynomial(ratio * ratio, atanh)
 
@@ -67,7 +60,7 @@ def _compiled_exp2(x):  # type: ignore[no-untyped-def]
         x = x if x > lowest else lowest
         x = x if x < highest else highest
         whole = np.rint(x)
-        scale = integer((integer(whole) + bias) << digits).view(real)
+        scale = reinterpret(integer((integer(whole) + bias) << digits), real)
         return scale * polynomial(x - whole, taylor)
 
     return compiled

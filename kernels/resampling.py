@@ -6,6 +6,7 @@ Each kernel does the rows of patches from `start` to `stop`.
 
 import numpy as np
 
+from fcmseg.kernels.arithmetic import maximum, minimum
 from fcmseg.kernels.compiler import kernel
 from fcmseg.kernels.labelling import LEFT_OUT
 from fcmseg.kernels.views import View
@@ -25,7 +26,7 @@ def shrink(
     channels = means.shape[2]
     columns = image.shape[1] // channels
     for row in range(start, stop):
-        top, bottom = row * size, min(row * size + size, len(image))
+        top, bottom = row * size, minimum(row * size + size, len(image))
         for x in range(columns):
             kept[x] = 0 if len(keep) else bottom - top
         for k in range(len(sums)):
@@ -45,7 +46,7 @@ def shrink(
             count = F(0)
             for x in range(size):
                 count += kept[column * size + x]
-            counts[row, column], share = count, F(1) / max(count, F(1))
+            counts[row, column], share = count, F(1) / maximum(count, F(1))
             for channel in range(channels):
                 total, first = F(0), column * size * channels + channel
                 for x in range(size):
@@ -61,9 +62,9 @@ def enlarge(patch_labels: View, size: int, start: int, stop: int, labels: View) 
         source, line = patch_labels[row], labels[row * size]
         for column in range(len(source)):
             label = source[column]
-            for x in range(column * size, min(column * size + size, width)):
+            for x in range(column * size, minimum(column * size + size, width)):
                 line[x] = label
-        for y in range(row * size + 1, min(row * size + size, len(labels))):
+        for y in range(row * size + 1, minimum(row * size + size, len(labels))):
             target = labels[y]
             for x in range(width):
                 target[x] = line[x]
@@ -84,7 +85,7 @@ def follow_edges(
     for index in range(len(borders)):
         row, column = borders[index] // columns, borders[index] % columns
         top, left = row * size, column * size
-        tall, wide = min(size, len(labels) - top), min(size, labels.shape[1] - left)
+        tall, wide = minimum(size, len(labels) - top), minimum(size, labels.shape[1] - left)
         for y in range(tall):
             source = image[top + y][left * channels :]
             for x in range(wide):
@@ -93,8 +94,8 @@ def follow_edges(
         own = F(patch_labels[row, column])
         for k in range(area):
             least[k], best[k] = np.inf, own
-        for j in range(max(row - 1, 0), min(row + 2, rows)):
-            for i in range(max(column - 1, 0), min(column + 2, columns)):
+        for j in range(maximum(row - 1, 0), minimum(row + 2, rows)):
+            for i in range(maximum(column - 1, 0), minimum(column + 2, columns)):
                 if patch_labels[j, i] == LEFT_OUT:
                     continue
                 for channel in range(channels):
@@ -106,7 +107,7 @@ def follow_edges(
                 for k in range(area):
                     total = (cost[k] + F(1e-20)) * far[k]
                     best[k] = label if total < least[k] else best[k]
-                    least[k] = min(least[k], total)
+                    least[k] = minimum(least[k], total)
         for y in range(tall):
             for x in range(wide):
                 labels[top + y, left + x] = np.int32(best[y * size + x])
@@ -118,14 +119,14 @@ def spread(
 ) -> None:
     """Give each pixel the memberships `u` of a patch that has its label: its own or a neighbour."""
     rows, columns = patch_labels.shape
-    for y in range(start * size, min(stop * size, len(labels))):
+    for y in range(start * size, minimum(stop * size, len(labels))):
         for x in range(labels.shape[1]):
             label, row, column = labels[y, x], y // size, x // size
             if label == LEFT_OUT:
                 continue
             if patch_labels[row, column] != label:
-                for j in range(max(y // size - 1, 0), min(y // size + 2, rows)):
-                    for i in range(max(x // size - 1, 0), min(x // size + 2, columns)):
+                for j in range(maximum(y // size - 1, 0), minimum(y // size + 2, rows)):
+                    for i in range(maximum(x // size - 1, 0), minimum(x // size + 2, columns)):
                         if patch_labels[j, i] == label:
                             row, column = j, i
             for i in range(len(u)):

@@ -5,6 +5,9 @@ is `bare`, and otherwise each sample's pull on each centre, w * u^m, divided by 
 It adds the tile's share of the objective to `sums[:, OBJECTIVE]`.
 """
 
+import numpy as np
+
+from fcmseg.kernels.arithmetic import minimum
 from fcmseg.kernels.distances import LEAST, WHICH
 from fcmseg.kernels.powers import exp2, log2, power
 from fcmseg.kernels.sums import OBJECTIVE
@@ -70,7 +73,7 @@ def fuzzy_at_any_m(tile: Tile) -> None:
     for i in range(1, len(rows)):
         row = rows[i]
         for k in range(n):
-            least[k] = min(least[k], row[k])
+            least[k] = minimum(least[k], row[k])
     for i in range(len(rows)):
         row = rows[i]
         for k in range(n):
@@ -81,14 +84,14 @@ def fuzzy_at_any_m(tile: Tile) -> None:
             row[k] = closeness if bare else closeness * ratio  # which is closeness^m
     objective, per_class = real(0), real(1 / len(rows))
     for k in range(n):
-        pull = weight[k] * exp2(min(-m * log2(total[k] * per_class), real(STRONGEST)))
+        pull = weight[k] * exp2(minimum(-m * log2(total[k] * per_class), real(STRONGEST)))
         objective += pull * total[k] * least[k]
         total[k] = real(1) / total[k] if bare else pull
     for i in range(len(rows)):
         row = rows[i]
         for k in range(n):
             row[k] *= total[k]
-    tile.gain = float(len(rows)) ** -tile.m
+    tile.gain = np.float64(len(rows)) ** -tile.m
     tile.sums[0, OBJECTIVE] += objective * tile.gain
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fcmseg.kernels.arithmetic import maximum, minimum
 from fcmseg.kernels.compiler import kernel
 from fcmseg.kernels.views import View
 
@@ -23,7 +24,7 @@ def seed(planes: View, weights: View, draws: View, given: int, work: View, start
         chances, tried, best, candidate, total = work[0], work[1], work[2], work[3], whole
         for i in range(starts.shape[1]):
             source, lowest = chances if i else weights, np.inf
-            trials = draws.shape[2] - run % draws.shape[2] if i >= max(given, 1) else 1
+            trials = draws.shape[2] - run % draws.shape[2] if i >= maximum(given, 1) else 1
             for trial in range(trials):
                 target, pick = draws[run, i, trial] * total, 0
                 while pick + STRETCH < n:
@@ -46,7 +47,7 @@ def seed(planes: View, weights: View, draws: View, given: int, work: View, start
                 left = 0.0
                 for k in range(n):
                     tried[k] = (
-                        min(chances[k], tried[k] * weights[k]) if i else tried[k] * weights[k]
+                        minimum(chances[k], tried[k] * weights[k]) if i else tried[k] * weights[k]
                     )
                     left += tried[k]
                 if left < lowest or trial == 0:

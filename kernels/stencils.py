@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from fcmseg.kernels.arithmetic import maximum, minimum
 from fcmseg.kernels.compiler import inline, kernel
 from fcmseg.kernels.powers import exp2
 from fcmseg.kernels.views import View, on_stack
@@ -54,13 +55,13 @@ def blur_across_rows(source: View, taps: View, out: View) -> None:
                 part = out[index, row][left : left + STRETCH]
                 _center_tap(plane[row][left:], taps[0], part)
                 for tap in range(1, len(taps)):
-                    above, below = plane[max(row - tap, 0)], plane[min(row + tap, rows - 1)]
+                    above, below = plane[maximum(row - tap, 0)], plane[minimum(row + tap, rows - 1)]
                     _add_tap(above[left:], below[left:], taps[tap], part)
 
 
 @inline
 def _middle(a: Any, b: Any, c: Any) -> Any:
-    return max(min(a, b), min(max(a, b), c))
+    return maximum(minimum(a, b), minimum(maximum(a, b), c))
 
 
 @kernel
@@ -77,15 +78,18 @@ def despeckle(padded: View, original: View, low: float, high: float, work: View,
         for row in range(out.shape[1]):
             a, b, c = padded[frame, row], padded[frame, row + 1], padded[frame, row + 2]
             for k in range(len(a)):
-                lows[k], highs[k] = min(a[k], b[k], c[k]), max(a[k], b[k], c[k])
+                lows[k], highs[k] = (
+                    minimum(minimum(a[k], b[k]), c[k]),
+                    maximum(maximum(a[k], b[k]), c[k]),
+                )
                 middles[k] = _middle(a[k], b[k], c[k])
             target, source = out[frame, row], original[frame, row]
             for k in range(width):
                 j, i = k + channels, k + 2 * channels
                 median = _middle(
-                    max(lows[k], lows[j], lows[i]),
+                    maximum(maximum(lows[k], lows[j]), lows[i]),
                     _middle(middles[k], middles[j], middles[i]),
-                    min(highs[k], highs[j], highs[i]),
+                    minimum(minimum(highs[k], highs[j]), highs[i]),
                 )
                 value = source[k]
                 target[k] = median if (value <= F(low)) | (value >= F(high)) else value
@@ -99,7 +103,7 @@ def to_evidence(distances: View, softness: float) -> None:
         for i in range(len(distances)):
             row = distances[i][first : first + STRETCH]
             for k in range(len(row)):
-                least[k] = min(least[k], row[k]) if i else row[k]
+                least[k] = minimum(least[k], row[k]) if i else row[k]
         for i in range(len(distances)):
             row = distances[i][first : first + STRETCH]
             for k in range(len(row)):
@@ -112,7 +116,7 @@ def vote(evidence: View, votes: View, strength: float, keep: View, out: View) ->
     """One mean-field step: out = evidence * exp(strength * votes), scaled to sum to 1 if kept."""
     total, gain = on_stack(F, STRETCH), F(strength / np.log(2))
     for first in range(0, out.shape[1], STRETCH):
-        count = min(STRETCH, out.shape[1] - first)
+        count = minimum(STRETCH, out.shape[1] - first)
         for i in range(len(out)):
             own, theirs, row = evidence[i][first:], votes[i][first:], out[i][first:]
             for k in range(count):
@@ -140,7 +144,10 @@ def gradient(planes: View, out: View) -> None:
         for x in range(columns):
             target[x] = F(0)
         for channel in range(channels):
-            above, below = planes[channel, max(y - 1, 0)], planes[channel, min(y + 1, rows - 1)]
+            above, below = (
+                planes[channel, maximum(y - 1, 0)],
+                planes[channel, minimum(y + 1, rows - 1)],
+            )
             for x in range(columns):
                 target[x] += (below[x] - above[x]) * (below[x] - above[x])
             left, right, inside = planes[channel, y], planes[channel, y][2:], target[1:]
@@ -157,15 +164,15 @@ def barrier(edges: View, out: View) -> None:
     for y in range(rows):
         edge, row, above = edges[y], out[y], out[y - 1] if y else edges[0]
         for x in range(columns):
-            row[x] = max(edge[x], above[x])
+            row[x] = maximum(edge[x], above[x])
         left = right = F(np.inf)
         for x in range(columns):  # both ways at once, as each waits on its last step
-            left = min(row[x], max(edge[x], left))
+            left = minimum(row[x], maximum(edge[x], left))
             row[x] = left
             back = columns - 1 - x
-            right = min(row[back], max(edge[back], right))
+            right = minimum(row[back], maximum(edge[back], right))
             row[back] = right
     for y in range(rows - 2, -1, -1):
         edge, row, below = edges[y], out[y], out[y + 1]
         for x in range(columns):
-            row[x] = min(row[x], max(edge[x], below[x]))
+            row[x] = minimum(row[x], maximum(edge[x], below[x]))

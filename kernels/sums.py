@@ -6,6 +6,7 @@ numbers of state.
 
 import numpy as np
 
+from fcmseg.kernels.arithmetic import maximum
 from fcmseg.kernels.compiler import inline
 from fcmseg.kernels.tiles import Step, Tile, state_step, step
 from fcmseg.kernels.views import View
@@ -69,4 +70,6 @@ def update_centers(tile: Tile) -> None:
     """Like every update, it leaves an empty class where it is, and raises the tile's `shift`."""
     for i in range(len(tile.prototypes)):
         if tile.sums[i, MASS] > 0:
-            tile.shift = max(tile.shift, move_center(tile.prototypes[i], tile.sums[i], tile.dims))
+            tile.shift = maximum(
+                tile.shift, move_center(tile.prototypes[i], tile.sums[i], tile.dims)
+            )

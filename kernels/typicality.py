@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fcmseg.kernels.arithmetic import maximum
 from fcmseg.kernels.powers import power
 from fcmseg.kernels.sums import MASS, MOMENT, OBJECTIVE, move_center
 from fcmseg.kernels.tiles import SPARE_ROWS, Tile, state_step, step
@@ -56,10 +57,10 @@ def update_centers_and_eta(tile: Tile) -> None:
     for i in range(len(tile.prototypes)):
         prototype, sums = tile.prototypes[i], tile.sums[i]
         if sums[MASS] > 0:
-            eta = max(sums[MOMENT + dims] / sums[MASS], LEAST_ETA)
+            eta = maximum(sums[MOMENT + dims] / sums[MASS], LEAST_ETA)
             change = abs(np.sqrt(eta) - np.sqrt(prototype[dims]))
             prototype[dims] = eta
-            tile.shift = max(tile.shift, change, move_center(prototype, sums, dims))
+            tile.shift = maximum(maximum(tile.shift, change), move_center(prototype, sums, dims))
 
 
 @step
@@ -95,7 +96,7 @@ def inverse_power(tile: Tile) -> None:
     for i in range(len(tile.rows)):
         row, scale, total = tile.rows[i], real(tile.prototypes[i, tile.dims]), real(0)
         for k in range(tile.n):
-            ratio = scale / max(row[k], floor)
+            ratio = scale / maximum(row[k], floor)
             ratio = ratio if weight[k] > real(0) else real(1)
             u = power(ratio, exponent)
             total += weight[k] * u
@@ -110,11 +111,11 @@ def closest_sample(tile: Tile) -> None:
     for i in range(len(tile.rows)):
         row, half = tile.rows[i], tile.n
         for k in range(half):
-            closeness[k] = real(1) / max(row[k], floor) if weight[k] > real(0) else real(0)
+            closeness[k] = real(1) / maximum(row[k], floor) if weight[k] > real(0) else real(0)
         while half % 2 == 0:  # folding vectorises; a running maximum of floats does not
             half //= 2
             upper = closeness[half:]
             for k in range(half):
-                closeness[k] = max(closeness[k], upper[k])
+                closeness[k] = maximum(closeness[k], upper[k])
         for k in range(half):
-            tile.sums[i, OBJECTIVE] = max(tile.sums[i, OBJECTIVE], np.float64(closeness[k]))
+            tile.sums[i, OBJECTIVE] = maximum(tile.sums[i, OBJECTIVE], np.float64(closeness[k]))

@@ -32,6 +32,7 @@ def test_a_stored_model_gives_the_labels_that_it_gave(name, tmp_path):
 
 @pytest.mark.parametrize("name", [*kinds.FITTED, *kinds.TABLES])
 def test_a_new_fit_finds_the_stored_classes(name):
+    """A change that is meant to fail this must raise `ALGORITHM` in batch/signatures.py."""
     stored, result = fcmseg.load(kinds.FOLDER / f"{name}.json"), kinds.fitted(name)
     grey_level = np.ptp(np.nan_to_num(stored.centers - stored.centers[0])) / 255
     np.testing.assert_allclose(result.centers, stored.centers, rtol=0, atol=0.05 * grey_level)

@@ -48,6 +48,10 @@ class Image(ABC):
     def used_box(self) -> Box:
         """The smallest box that holds every pixel in use."""
 
+    def loaded_if_small(self) -> "Image":
+        """The same image, in the form that is quickest to pass over many times."""
+        return self
+
     def whole(self, needed_by: str) -> "Pixels":
         raise OptionError(
             f"{needed_by} cannot work by chunks, as it looks across the whole image; compute the "

@@ -1,6 +1,7 @@
 """What the images of many blocks have in common, whether Dask or a file holds them."""
 
 import functools
+import math
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -17,6 +18,7 @@ from fcmseg.io.value_range import ValueRange
 Value = TypeVar("Value")
 Other = TypeVar("Other")
 
+LOADED_BYTES = 1 << 27  # no more than the blocks that a few threads hold anyway
 FAN_IN = 16  # values that are joined at a time: few enough to hold, many enough to need few joins
 
 
@@ -83,8 +85,16 @@ class LargeImage(Image):
     def used_box(self) -> Box:
         return self._used
 
+    def loaded_if_small(self) -> Image:
+        """Its fit then reads it once, and gives the very bits that the array's does."""
+        size = self.value_range.channels * np.dtype(self.value_range.dtype).itemsize
+        if math.prod(self.shape) * size > LOADED_BYTES:
+            return self
+        return self.parts([whole_box(self.shape)])[0]
+
     def part_of(self, raster: Raster, chosen: Array | None) -> Pixels:
-        return pixels_of(replace(raster, geometry=self.geometry), chosen, known=self.value_range)
+        named = replace(raster, geometry=self.geometry, name=self.name)
+        return pixels_of(named, chosen, known=self.value_range)
 
     def _job(self, value_range: ValueRange | None, margin: int) -> BlockJob:
         margins = (0,) * (len(self.shape) - self.n_space_axes) + (margin,) * self.n_space_axes

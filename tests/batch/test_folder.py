@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import os
 import shutil
@@ -21,7 +22,9 @@ from helpers import (
 from PIL import Image
 
 import fcmseg
-from fcmseg import segment_folder
+from fcmseg import options, segment_folder
+from fcmseg.batch import signatures
+from fcmseg.representations.plain import Plain
 
 
 def core(out):
@@ -199,13 +202,13 @@ def test_unlike_images_point_to_each(tmp_path, command):
 
 
 @pytest.mark.parametrize(
-    "options", [{"smooth": "auto"}, {"superpixels": True}, {"min_size": 5}, {"roi": (0, 0, 30, 64)}]
+    "given", [{"smooth": "auto"}, {"superpixels": True}, {"min_size": 5}, {"roi": (0, 0, 30, 64)}]
 )
-def test_options_reach_the_masks(tmp_path, options):
+def test_options_reach_the_masks(tmp_path, given):
     images = [scene(seed, 40) for seed in range(2)]
     paths = [save(tmp_path / "in" / f"{i}.png", image) for i, image in enumerate(images)]
-    segment_folder(paths, tmp_path / "out", **options)
-    expected = fcmseg.fit(images, **options).segment(images[1], roi=options.get("roi"))
+    segment_folder(paths, tmp_path / "out", **given)
+    expected = fcmseg.fit(images, **given).segment(images[1], roi=given.get("roi"))
     np.testing.assert_array_equal(
         fcmseg.read_labels(tmp_path / "out" / "1.png.labels.png"), expected.labels
     )
@@ -223,3 +226,43 @@ def test_a_batch_of_format_1_resumes(tmp_path):
         after["summary.csv"].startswith(before["summary.csv"])
         and after["model.json"] == before["model.json"]
     )
+
+
+@pytest.mark.parametrize("error", [ValueError, KeyError, ZeroDivisionError])
+@pytest.mark.parametrize("each", [False, True])
+def test_a_fault_of_the_program_is_raised_with_its_traceback(
+    frames, tmp_path, monkeypatch, command, error, each
+):
+    def faulty_step(*arguments):
+        raise error("a slip")
+
+    monkeypatch.setattr(Plain, "samples", faulty_step)
+    with pytest.raises(error, match="a slip") as caught:
+        command("segment", frames, "-o", tmp_path / "out", *["--each"] * each)
+    assert caught.traceback[-1].name == "faulty_step" and not outputs(tmp_path / "out")
+
+
+def test_a_new_default_or_algorithm_makes_old_masks_unfinished(frames, tmp_path, monkeypatch):
+    out = tmp_path / "out"
+    first = segment_folder(frames, out, each=True)
+    assert segment_folder(frames, out, each=True).n_skipped == first.n_images
+    changed = dataclasses.make_dataclass(
+        "Options", [("m", float, 1.5)], bases=(options.Options,), frozen=True
+    )
+    with monkeypatch.context() as patch:
+        patch.setattr(options, "Options", changed)
+        patch.setattr(options, "DEFAULTS", changed())
+        assert [segment_folder(frames, out, each=True).n_skipped for _ in range(2)] == [0, 12]
+    segment_folder(frames, out)
+    monkeypatch.setattr(signatures, "ALGORITHM", signatures.ALGORITHM + 1)
+    stages = set()
+    batch = segment_folder(frames, out, progress=lambda stage, *_: stages.add(stage))
+    assert batch.n_skipped == 0 and "Finding classes" in stages
+
+
+def test_a_record_of_the_wrong_shape_costs_only_its_work(frames, tmp_path):
+    segment_folder(frames, tmp_path / "out")
+    before, journal = outputs(tmp_path / "out"), tmp_path / "out" / ".fcmseg" / "journal.jsonl"
+    journal.write_text(journal.read_text().replace('"areas":[[', '"areas":[["x",', 2) + "[1]\n")
+    assert segment_folder(frames, tmp_path / "out").n_skipped == 10
+    assert outputs(tmp_path / "out") == before

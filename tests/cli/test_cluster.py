@@ -114,6 +114,14 @@ def test_doubt_is_an_error_with_a_remedy(tmp_path, command, text, message, remed
         assert command("cluster", tmp_path / "t.csv", "-c", 2, *remedy.split())[0] == 0
 
 
+@pytest.mark.parametrize("before", [0, 200, 30_000])
+@pytest.mark.parametrize("name", ["Łódź", "é", "°C"])
+def test_valid_utf8_is_read_as_utf8(tmp_path, command, before, name):
+    rows = "".join(f"r{i},{i * 1.5}\n" for i in range(before + 3))
+    (tmp_path / "t.csv").write_text(f"n,x\n{rows}{name},1\n", "utf-8")
+    assert command("cluster", tmp_path / "t.csv", "-c", 2)[1].splitlines()[-1].startswith(name)
+
+
 def test_one_column_with_decimal_commas(tmp_path, command):
     (tmp_path / "t.csv").write_text("length\n1,5\n1,75\n9,5\n9,25\n")
     assert "centre 1.62" in command("cluster", tmp_path / "t.csv", "-c", 2)[2]
