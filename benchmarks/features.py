@@ -27,6 +27,7 @@ from fcmseg.api.benchmarking import ITERATIONS, distinct_start
 from fcmseg.engine.methods import METHODS
 
 Call = Callable[[Any], Any]
+WITH_A_TARGET = "hcm", "pcm", "lee", "pcm1", "pfcm", "gk"
 HEADER = "", "time", "against", "ratio (target)"
 
 
@@ -125,12 +126,13 @@ def methods(data: Path | None) -> str:
     images = photos(data, 2)
     rows = [
         versus(f"`{name}`", images, functools.partial(plain, method=name), "`fcm`", plain, 10)
-        for name in list(METHODS)[1:]
+        for name in WITH_A_TARGET
     ]
-    updating = np.median(
-        [timed(functools.partial(plain, x, method="pcm", eta="update")) for x in images]
-    )
-    rows.append(('`pcm` with `eta="update"`, which takes no shortcut', duration(updating), "", ""))
+    others = {f"`{name}`": {"method": name} for name in METHODS.keys() - {"fcm", *WITH_A_TARGET}}
+    others['`pcm` with `eta="update"`'] = {"method": "pcm", "eta": "update"}
+    for title, options in sorted(others.items()):
+        seconds = np.median([timed(functools.partial(plain, x, **options)) for x in images])
+        rows.append((f"{title}, which takes no shortcut", duration(seconds), "", ""))
     rows.append(
         versus(
             '`n_clusters="auto"`',

@@ -80,7 +80,6 @@ def start_up(data: Path | None) -> str:
         name = max(times, key=times.__getitem__)
         return f"{against(name, times[name], 2.5, '{:.2f} s', False)}, {name}"
 
-    print({k: (round(v, 2), round(alone[k], 2)) for k, v in in_turn.items()})
     rows = [
         (
             "`fcmseg segment` on a sample, the very first time",

@@ -24,7 +24,7 @@ class Reading(NamedTuple):
     """Samples, and the steps that bring them into a tile: see `Tile` for the fields."""
 
     steps: tuple[Step, ...]
-    count: int
+    n_samples: int
     values: Array
     weights: Array
     scaling: Array

@@ -156,8 +156,7 @@ def refine(sets: SampleSets, plan: Plan, prototypes: Array) -> Run:
     while len(history) < (FEW_ROUNDS if small else MOST_ROUNDS):
         sums = source.sweep(iteration, prototypes)
         objective = float(sums[:, OBJECTIVE].sum())
-        rose = history and iteration.descends and not objective <= history[-1] * (1 + ROUNDING)
-        if not history or (not rose and sums[:, MASS].all()):
+        if not history or (objective <= history[-1] * (1 + ROUNDING) and sums[:, MASS].all()):
             best = Run(prototypes, sums, history)
             history.append(objective)
         elif iteration.continuous and (closer := sets.closer_than(coarse)):
@@ -171,7 +170,7 @@ def refine(sets: SampleSets, plan: Plan, prototypes: Array) -> Run:
             if close and solved.shift < best.shift and iteration.continuous:
                 best.prototypes = solved.prototypes
             return best
-        if iteration.descends and _is_flat(history) and best.shift <= _when_flat(plan, sets):
+        if _is_flat(history) and best.shift <= _when_flat(plan, sets):
             return replace(best, shift=0.0)
         if len(history) >= plan.max_sweeps:
             return best

@@ -37,7 +37,6 @@ class Iteration:
     join: Callable[[Array, Array], Array] = np.add  # of the sums of two parts of the samples
 
     accelerated: bool = True  # extrapolating leads to the same answer
-    descends: bool = True  # no iteration raises the objective
     continuous: bool = True  # memberships change little when the centres do
     repels: bool = True  # centres push each other apart
     round_classes: bool = True  # so that close centres mean alike classes

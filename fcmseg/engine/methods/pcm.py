@@ -86,5 +86,4 @@ def _updating_eta(iteration: Iteration) -> Iteration:
         update=typicality.update_centers_and_eta,
         state=(ETA,),
         accelerated=False,
-        descends=False,
     )
