@@ -239,6 +239,44 @@ def gk(
     return _alternate(start, grade, move, lambda u, d: (w * u**m * d).sum(), max_iter, tol)
 
 
+def gg(
+    X: ArrayLike, centers: ArrayLike, m: float = 2.0, max_iter: int = 400, tol: float = 0.005,
+    *, weights: ArrayLike | None = None,
+) -> Result:  # fmt: skip
+    """Gath and Geva (1989), from a finished FCM run.
+
+    No variance falls below 1e-4 of the data's mean one. Its distances are kept as logarithms.
+    """
+    rows, start, w = _prepared(X, centers, weights)
+    floor = 1e-4 * (w * (rows - _means(rows, w)) ** 2).mean(axis=1).sum() / w.sum()
+    covariances, priors = np.empty((len(start), rows.shape[1], rows.shape[1])), np.empty(len(start))
+
+    def grade(v: Array) -> tuple[Array, Array]:
+        offsets = rows[:, None, :] - v[None, :, :]
+        q = np.einsum("kia,iab,kib->ki", offsets, np.linalg.inv(covariances), offsets)
+        log_d = np.linalg.slogdet(covariances)[1] / 2 - np.log(priors) + q / 2
+        closeness = np.exp((log_d.min(axis=1, keepdims=True) - log_d) / (m - 1))
+        return closeness / closeness.sum(axis=1, keepdims=True), log_d
+
+    def move(u: Array, log_d: Any) -> Array:
+        pulls, priors[:] = w * u**m, (w * u).sum(axis=0) / w.sum()
+        v = _means(rows, pulls)
+        for i, (center, pull) in enumerate(zip(v, pulls.T, strict=True)):
+            variances, axes = np.linalg.eigh(
+                (rows - center).T * pull @ (rows - center) / pull.sum()
+            )
+            covariances[i] = (axes * np.maximum(variances, floor)) @ axes.T
+        return v
+
+    def objective(u: Array, log_d: Array) -> Any:
+        # u^m d = u * (u^(m-1) d), and the bracket is the same for all of a row's classes.
+        with np.errstate(over="ignore"):
+            return (w[:, 0] * u.max(axis=1) ** (m - 1) * np.exp(log_d.min(axis=1))).sum()
+
+    finished = fcm(rows, start, m, 2000, 1e-9, weights=w[:, 0])
+    return _alternate(move(finished.memberships, None), grade, move, objective, max_iter, tol)
+
+
 def closure(similarity: ArrayLike) -> Array:
     """Square a fuzzy relation under max-min composition until it stops changing."""
     relation = np.asarray(similarity, float)

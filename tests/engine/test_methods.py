@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import blobs, gap, matching, photo, same_groups
+from helpers import blobs, gap, matching, photo, same_groups, scene, truth
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -141,6 +141,52 @@ def test_gk_follows_long_close_clusters_that_fcm_cuts():
     for seed in range(5):
         assert same_groups(fcmseg.cluster(rows, 2, method="gk", random_state=seed).labels, which)
     assert not same_groups(fcmseg.cluster(rows, 2).labels, which)
+
+
+def tight_beside_wide(seed):
+    rng, tight = np.random.default_rng(seed), np.arange(2000) < 120
+    return rng.normal(np.outer(tight, (5, 0)), np.where(tight, 0.2, 1)[:, None]), tight
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_gg_finds_a_small_tight_class_where_fcm_splits_the_wide_one(seed):
+    rows, tight = tight_beside_wide(seed)
+    assert (fcmseg.cluster(rows, 2, method="gg").labels == tight).mean() > 0.99
+    assert (fcmseg.cluster(rows, 2).labels == tight).mean() < 0.8
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_gg_ranks_its_runs_by_likelihood_and_not_as_fcm_does(seed):
+    rows, tight = tight_beside_wide(seed)
+    rows = np.vstack([rows, np.random.default_rng(seed).normal((-12, 0), 1.5, (3000, 2))])
+    which = np.append(1 + tight, np.zeros(3000))
+    from_fcms_best = fcmseg.cluster(rows, method="gg", init=fcmseg.cluster(rows, 3).centers)
+    assert (fcmseg.cluster(rows, 3, method="gg").labels == which).mean() > 0.99
+    assert (from_fcms_best.labels == which).mean() < 0.9
+
+
+def test_gg_does_not_shrink_onto_one_colour_and_survives_a_far_pixel(tmp_path):
+    image = scene(0, 12)
+    image[truth() == 2] = 255  # clipped
+    model = fcmseg.segment(image, 3, method="gg").model
+    image[0, 63], image[47, 0] = (254, 255, 254), (0, 255, 0)
+    model.save(tmp_path / "m.json")
+    result = fcmseg.load(tmp_path / "m.json").segment(image)
+    assert (result.labels == truth()).mean() > 0.999 and result.labels[0, 63] == 2
+    np.testing.assert_allclose(result.memberships.sum(axis=-1), 1, atol=1e-5)
+    np.testing.assert_array_equal(result.memberships, model.segment(image).memberships)
+
+
+@quiet
+def test_gg_with_smooth_extreme_m_and_spare_classes():
+    noisy = scene(0, 35, truth(150, 200), [40, 125, 210])
+    result = fcmseg.segment(noisy, 3, method="gg", smooth="auto")
+    assert (result.labels == truth(150, 200)).mean() > 0.98
+    for m in (1.01, 50):
+        memberships = fcmseg.segment(photo(step=8), 4, method="gg", m=m).memberships
+        np.testing.assert_allclose(memberships.sum(axis=-1), 1, atol=1e-5)
+    exact = fcmseg.segment(scene(noise=0), 4, method="gg")
+    np.testing.assert_array_equal(exact.memberships, np.eye(4)[truth()])
 
 
 def test_pcm_warns_when_centres_coincide():

@@ -8,4 +8,5 @@ METHODS = {
     "pcm1": "fcmseg.engine.methods.lee:Pcm1",
     "pfcm": "fcmseg.engine.methods.pfcm:PossibilisticFuzzyCMeans",
     "gk": "fcmseg.engine.methods.gk:GustafsonKessel",
+    "gg": "fcmseg.engine.methods.gg:GathGeva",
 }
