@@ -144,19 +144,11 @@ def _piece_shape(page: Any) -> tuple[int, int]:
     return page.rowsperstrip, page.imagewidth
 
 
-@functools.lru_cache(4)
-def _as_zarr(path: Path, version: tuple[int, int]) -> tuple[Any, str]:
-    """The first page and its axes. Its table of pieces is long, so a process parses it once."""
-    import zarr
-
-    with tifffile.TiffFile(path) as tiff:
-        page = tiff.pages.first
-        return zarr.open(page.aszarr(), mode="r"), page.axes
-
-
 def _read_box(path: Path, version: tuple[int, int], meaning: Meaning, box: Box) -> Raster:
+    from fcmseg.io.formats import tiff_pieces
+
     with decoding(path):
-        array, axes = _as_zarr(path, version)
+        array, axes = tiff_pieces.first_page(path, version)
         raw = np.moveaxis(array[:, *box], 0, -1) if axes == "SYX" else np.atleast_3d(array[box])
         return Raster(*meaning.colors(raw))
 
