@@ -53,8 +53,11 @@ class _Table(Struct):
     columns: tuple[str, ...] | None
 
 
-class _Model(_Header, kw_only=True):
-    """The keys in their order. None stands for a number that is not finite."""
+class _Model(_Header, kw_only=True, omit_defaults=True):
+    """The keys in their order. None stands for a number that is not finite.
+
+    A key at its default is left out, so that adding one does not change the text of older models.
+    """
 
     names: tuple[str, ...] | None
     centers: Annotated[list[list[float | None]], Meta(min_length=1)]
