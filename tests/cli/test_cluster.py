@@ -134,3 +134,23 @@ def test_relation_prints_the_groups_at_each_level(tmp_path, command):
     )
     assert status == 0 and len(out.splitlines()) == 4 and "* λ = 0.9423    2  {A, B} {C, D}" in out
     assert (tmp_path / "out.csv").read_text("utf-8-sig").splitlines()[-1] == "D,22,29,1"
+
+
+@pytest.mark.parametrize(
+    ("names", "encoding"),
+    [
+        ("Größe,Höhe", "cp1252"),
+        ("côté,prix €", "cp1252"),
+        ("città,età", "cp1252"),
+        ("длина,ширина", "cp1251"),
+        ("长度,宽度", "gb18030"),
+        ("長さ,幅", "cp932"),
+        ("côté,prix €", "utf-8"),
+        ("Größe,Höhe", "utf-16-le"),
+    ],
+)
+def test_a_few_words_among_many_numbers_tell_the_encoding(tmp_path, command, names, encoding):
+    rows = "".join(f"{i * 7 % 13}.5,{i * 31 % 97}\r\n" for i in range(400))
+    (tmp_path / "t.csv").write_bytes(f"{names}\r\n{rows}".encode(encoding))
+    assert command("cluster", tmp_path / "t.csv", "-c", 2, "-o", tmp_path / "out.csv")[0] == 0
+    assert (tmp_path / "out.csv").read_text("utf-8-sig").startswith(names)

@@ -19,6 +19,7 @@ from fcmseg.io.text import for_a_cell, printable
 
 LARGEST_FILE = 1 << 30
 WORKBOOK_MARKS = (b"PK\3\4", b"\xd0\xcf\x11\xe0")
+_NOT_ASCII_WORD = re.compile(rb"(?<![A-Za-z])[A-Za-z]*+[\x80-\xff][@-\xff]*")
 _SEPARATORS = ("\t", ";", ",", "|", " ")
 _TOTALS = re.compile(
     r"\W*(grand |sub)?(totals?|sum|summe|gesamt|mean|average|合计|总计|итого)\W*", re.IGNORECASE
@@ -55,7 +56,15 @@ def read(
 
 def _decoded(data: bytes, encoding: str | None, notes: list[str]) -> str:
     if encoding is None:
-        encoding = chardet.detect(data, max_bytes=len(data) or 1, prefer_superset=True)["encoding"]
+        # Among many numbers, chardet takes a few accents for Chinese. UTF-16, with its zero
+        # bytes, cannot be cut into words.
+        words = data if b"\0" in data else b" ".join(_NOT_ASCII_WORD.findall(data))
+        encoding = chardet.detect(
+            words,
+            encoding_era=chardet.EncodingEra.MODERN_WEB,
+            max_bytes=len(words) or 1,
+            prefer_superset=True,
+        )["encoding"]
         if encoding is None:
             raise ValueError("it is not text; name its encoding with --encoding")
         if not data.isascii() and not encoding.lower().startswith("utf"):
