@@ -12,6 +12,8 @@ from fcmseg.io.geometry import Geometry, Length
 _GEO_TAGS = (33550, 33922, 34264, 34735)  # any of these puts the image on a map
 _UNITS: dict[int, str] = {RESUNIT.INCH: "in", RESUNIT.CENTIMETER: "cm"}
 _IMAGEJ_MICRO = "\\u00B5"  # ImageJ's header is ASCII
+# An axis, the keys of its step and unit, and the unit if none is stated: None for that of X
+_IMAGEJ_KEYS = (("Z", "spacing", "zunit", None), ("T", "finterval", "tunit", "sec"))
 _OME_KEYS = {"X": "PhysicalSizeX", "Y": "PhysicalSizeY", "Z": "PhysicalSizeZ", "T": "TimeIncrement"}
 
 
@@ -24,17 +26,21 @@ def read(tiff: tifffile.TiffFile, path: Path, axes: str, turned: bool) -> Geomet
         return georeferencing.read(path, axes)
     imagej = tiff.imagej_metadata or {}
     if "unit" in imagej:
-        unit = str(imagej["unit"]).replace(_IMAGEJ_MICRO, "µ")
+        unit = _imagej_unit(imagej, "unit", "")
         spacing = _from_resolution(page, unit, turned)
-        for axis, key, own_unit in (("Z", "spacing", unit), ("T", "finterval", "s")):
+        for axis, key, unit_key, usual in _IMAGEJ_KEYS:
             if key in imagej:
-                spacing[axis] = Length(imagej[key], own_unit)
+                spacing[axis] = Length(imagej[key], _imagej_unit(imagej, unit_key, usual or unit))
         return Geometry(axes, spacing, convention="ImageJ")
     if tiff.is_ome and (spacing := _from_ome(tiff.ome_metadata or "")):
         return Geometry(axes, spacing, convention="OME")
     spacing = _from_resolution(page, _UNITS.get(page.resolutionunit, ""), turned)
     # Writers put a resolution of 1 where they know none.
     return Geometry(axes, spacing if spacing and spacing["X"].value != 1 else {})
+
+
+def _imagej_unit(header: dict[str, Any], key: str, usual: str) -> str:
+    return str(header.get(key, usual)).replace(_IMAGEJ_MICRO, "µ")
 
 
 def _from_resolution(page: Any, unit: str, turned: bool) -> dict[str, Length]:
@@ -74,9 +80,11 @@ def arguments(geometry: Geometry, tiled: bool) -> dict[str, Any]:
     found["resolutionunit"] = codes.get(width.unit, RESUNIT.NONE)
     if geometry.convention == "ImageJ":
         metadata["unit"] = width.unit.replace("µ", _IMAGEJ_MICRO)
-        for axis, key in (("Z", "spacing"), ("T", "finterval")):
+        for axis, key, unit_key, usual in _IMAGEJ_KEYS:
             if axis in spacing:
-                metadata[key] = spacing[axis].value
+                metadata[key], unit = spacing[axis]
+                if unit != (usual or width.unit):
+                    metadata[unit_key] = unit.replace("µ", _IMAGEJ_MICRO)
         if not tiled:  # ImageJ's own format holds neither tiles nor that much
             found["imagej"] = True
     return found
