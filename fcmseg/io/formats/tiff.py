@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import tifffile
 
-from fcmseg.io.formats import tiff_geometry
+from fcmseg.io.formats import tiff_geometry, tiff_pieces
 from fcmseg.io.formats.handler import Handler
 from fcmseg.io.formats.tiff_samples import Meaning
 from fcmseg.io.layer import Layer
@@ -51,7 +51,7 @@ class Tiff(Handler):
             one_plane = len(series) == 1 and page.imagedepth == 1 and not appended
             # A file that is nearly all gaps only declares its size; the usual limit then holds.
             filled = 100 * sum(map(bool, page.databytecounts)) > len(page.databytecounts)
-            small_pieces = math.prod(_piece_shape(page)) <= LARGEST_PIECE
+            small_pieces = math.prod(tiff_pieces.piece_shape(page)) <= LARGEST_PIECE
             return one_plane and filled and small_pieces and Meaning.of(series).orientation == 1
 
     def open_large(self, path: Path, channel_axis: Any) -> StoredRaster:
@@ -63,7 +63,7 @@ class Tiff(Handler):
             return StoredRaster(
                 functools.partial(_read_box, path.absolute(), version, Meaning.of(series)),
                 (page.imagelength, page.imagewidth),
-                _piece_shape(page),
+                tiff_pieces.piece_shape(page),
                 tiff_geometry.read(tiff, path, "YX", False),
                 str(path),
             )
@@ -138,19 +138,9 @@ def _check_complete(tiff: tifffile.TiffFile, series: Any) -> None:
             raise ValueError(f"it holds too little for the {page.shape} that it declares")
 
 
-def _piece_shape(page: Any) -> tuple[int, int]:
-    if page.is_tiled:
-        return page.tilelength, page.tilewidth
-    return page.rowsperstrip, page.imagewidth
-
-
 def _read_box(path: Path, version: tuple[int, int], meaning: Meaning, box: Box) -> Raster:
-    from fcmseg.io.formats import tiff_pieces
-
     with decoding(path):
-        array, axes = tiff_pieces.first_page(path, version)
-        raw = np.moveaxis(array[:, *box], 0, -1) if axes == "SYX" else np.atleast_3d(array[box])
-        return Raster(*meaning.colors(raw))
+        return Raster(*meaning.colors(tiff_pieces.read(path, version, box)))
 
 
 def _write(target: Path | io.BytesIO, layer: Layer) -> None:
