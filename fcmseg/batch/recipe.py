@@ -104,7 +104,7 @@ class Recipe:
         return open_image(source, self.options, stream=run if job.streamed else None)
 
     def _files(self, result: Segmentation[Model], job: ImageJob) -> Iterator[tuple[str, Content]]:
-        source = None if job.frame else formats.format_of(job.source.path)
+        source = None if job.frame else formats.named_format(job.source.path)
         handlers: dict[formats.Format, Handler] = {}  # each may share work between the layers
         for kind in self.kinds_for(job.streamed):
             layer = OUTPUTS[kind].layer(result, self.binary)

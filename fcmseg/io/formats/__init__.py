@@ -19,6 +19,7 @@ class Format(NamedTuple):
     suffixes: tuple[str, ...]  # by which a folder's files are found; the first is written
     signatures: tuple[bytes, ...] = ()  # how its files begin. Without any, the suffix tells
     markers: tuple[str, ...] = ()  # for a format that is a folder: a file that it holds
+    by_blocks: bool = False  # it can read a large file so
     writes: bool = False
     own_masks: bool = False  # a batch writes its masks in this format, and not as PNG or TIFF
 
@@ -31,12 +32,14 @@ TIFF = Format(
     "tiff:Tiff",
     (".tif", ".tiff", ".btf", ".svs"),
     (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"),
+    by_blocks=True,
     writes=True,
 )
 ZARR = Format(
     "zarr_arrays:Zarr",
     (".zarr",),
     markers=("zarr.json", ".zarray", ".zgroup"),
+    by_blocks=True,
     writes=True,
     own_masks=True,
 )
@@ -94,6 +97,12 @@ def format_of(path: Path) -> Format:
     return next(by_content, None) or next(by_name, PHOTO)
 
 
+def named_format(path: Path) -> Format:
+    """By a file's name, where that tells. It is quicker, but not to be trusted for reading."""
+    name = path.name.lower()
+    return next((row for row in FORMATS if name.endswith(row.suffixes)), None) or format_of(path)
+
+
 def read(path: Path, max_pixels: int, channel_axis: Any = "auto") -> Raster:
     handler = format_of(path).handler()
     with decoding(path):
@@ -101,6 +110,8 @@ def read(path: Path, max_pixels: int, channel_axis: Any = "auto") -> Raster:
 
 
 def is_large(path: Path) -> bool:
+    if not named_format(path).by_blocks:
+        return False
     handler = format_of(path).handler()
     with decoding(path):
         return handler.is_large(path)
