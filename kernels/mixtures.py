@@ -18,7 +18,7 @@ from fcmseg.kernels.tiles import Tile, state_step, step
 from fcmseg.kernels.views import View
 
 LEAST_PRIOR = 1e-12  # keeps the logarithm finite for a class that is nearly empty
-LOG2_E = float(np.log2(np.e))
+LOG2_E = float(1 / np.log(2))
 
 
 @inline
