@@ -25,9 +25,12 @@ class ClusteringWarning(UserWarning):
     """The result is usable, but probably not what was hoped for."""
 
 
-def warn(message: str) -> None:
+def warn(*messages: str) -> None:
     """Warn at the line of the user's own code that called fcmseg."""
+    if not messages:
+        return
     package, caller, level = os.path.dirname(__file__) + os.sep, sys._getframe(), 1
     while caller.f_back and caller.f_code.co_filename.startswith(package):
         caller, level = caller.f_back, level + 1
-    warnings.warn(message, ClusteringWarning, stacklevel=level)
+    for message in messages:
+        warnings.warn(message, ClusteringWarning, stacklevel=level)

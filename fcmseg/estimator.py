@@ -1,5 +1,6 @@
 """Fuzzy c-means for scikit-learn's pipelines and searches."""
 
+import inspect
 from typing import Any, Self
 
 import numpy as np
@@ -47,7 +48,9 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixi
         self.random_state, self.n_threads = random_state, n_threads
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        rows, options = validate_data(self, X, dtype=np.float64), self.get_params()
+        # Not `get_params`, which gives those of a subclass's own `__init__`.
+        options = {name: getattr(self, name) for name in _PARAMETERS}
+        rows = validate_data(self, X, dtype=np.float64)
         if is_whole(self.n_clusters, len(rows) + 1):
             raise ValueError(f"n_samples={len(rows)} should be >= n_clusters={self.n_clusters}")
         if isinstance(self.random_state, np.random.RandomState):
@@ -79,3 +82,6 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixi
         check_is_fitted(self)
         rows = validate_data(self, X, dtype=np.float64, reset=False)
         return self.model_.predict(rows, n_threads=self.n_threads)
+
+
+_PARAMETERS = tuple(inspect.signature(FuzzyCMeans).parameters)

@@ -1,9 +1,11 @@
 """The space in which an image's pixels are clustered, and which other images fit into it."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
+from fcmseg.engine.normalizing import Moments
 from fcmseg.engine.samples import Coordinates, Samples
 from fcmseg.engine.summaries import Bounds, power_of_two
 from fcmseg.errors import InputError, OptionError
@@ -13,18 +15,22 @@ from fcmseg.kernels import color
 from fcmseg.kernels.loading import ALL
 from fcmseg.kernels.views import Array
 
-TWELVE_BITS = 4095
+FOURTEEN_BITS = 16383
 LAB_WHITE = 100
+NORMALIZED = (
+    32  # coordinates in a normalised unit; so a z-scored band spans about as many as 8 bits
+)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ImageSpace:
     """Values become coordinates as color_space((value - offset) * scale)."""
 
     color_space: str
     value_range: ValueRange  # of the images that it was made for
-    offset: float
-    scale: float
+    offset: Any  # one number, or an array with one for each band
+    scale: Any  # the same; an array only with `normalize`
+    normalize: str | None = None
 
     @classmethod
     def of(cls, values: ValueRange, color_space: str, name: str = "the image") -> "ImageSpace":
@@ -38,20 +44,33 @@ class ImageSpace:
                 f"but {name} has {values.channels} bands"
             )
         if color_space == "lab":
-            return cls(color_space, values, 0.0, 1 / values.white)
+            black, white = values.of_a_photo
+            return cls(color_space, values, black, 1 / (white - black))
         if values.dtype == "uint8":
             return cls(color_space, values, 0.0, 1.0)
-        offset = values.nearest_to_zero
-        largest = max(values.high - offset, offset - values.low) or abs(offset) or 1.0
+        offset: Any = values.nearest_to_zero
+        low, high = values.usual
+        largest = max(high - offset, offset - low) or abs(offset) or 1.0
+        if values.bands and color_space == "rgb":
+            offset, largest = np.array(values.bands)[:, 0], np.ptp(values.bands, axis=1).max()
+        # The square of a stray's coordinate must not overflow.
+        largest = max(largest, 1e-12 * (values.high - values.low))
         return cls(color_space, values, offset, 256 / power_of_two(max(largest, 1e-30)))
 
     @classmethod
     def perceptual(cls, values: ValueRange, color_space: str, name: str) -> "ImageSpace":
         """Lab over the range that the image is shown in; other bands on a like scale."""
-        plain, (black, white) = cls.of(values, color_space, name), values.shown
+        plain = cls.of(values, color_space, name)
+        if np.ndim(plain.offset):
+            return replace(plain, scale=plain.scale * LAB_WHITE / 256)
+        black, white = values.of_a_photo if values.white_of_8_bits else values.shown
         if color_space == "gray" or values.channels not in (1, 3):
             return replace(plain, offset=black, scale=LAB_WHITE / (white - black))
         return cls("lab", values, black, 1 / (white - black))
+
+    def normalized(self, kind: str, moments: Moments) -> "ImageSpace":
+        origin, size = moments.normalization(kind)
+        return ImageSpace("rgb", self.value_range, origin, NORMALIZED / size, kind)
 
     @property
     def channels(self) -> int:
@@ -68,11 +87,13 @@ class ImageSpace:
     @property
     def unit(self) -> float:
         """The length of a coordinate in the units that objectives are reported in."""
-        return 1.0 if self.is_lab else 1 / self.scale
+        return 1.0 if self.is_lab else 1 / (NORMALIZED if self.normalize else self.scale)
 
     @property
     def black_to_white(self) -> float:
         """The distance between the two, along one coordinate."""
+        if np.ndim(self.offset):
+            return 256.0
         black, white = self.value_range.shown
         return LAB_WHITE if self.is_lab else (white - black) * self.scale
 
@@ -98,7 +119,11 @@ class ImageSpace:
             points = rgb if self.channels == 3 else rgb.mean(axis=1, keepdims=True)
         values = np.empty((len(points), self.channels))
         values[:] = points / self.scale + self.offset
-        return values
+        # A mean in Lab can lie a little outside the colours that there are.
+        low, high = self.value_range.low, self.value_range.high
+        return (
+            values.clip(min(0, low), max(high, self.value_range.white)) if self.is_lab else values
+        )
 
     def start_at(self, centers: Array) -> Array:
         """Bring the centres of the option `init` to coordinates."""
@@ -120,7 +145,7 @@ class ImageSpace:
         if not ours.has_full_scale and not theirs.has_full_scale:
             smaller, larger = sorted((ours, theirs), key=lambda side: side.high)
             # These are measurements, unless only one side lies in 0..1 and the other far beyond.
-            if not (_in_unit_range(smaller) and larger.high > 32):
+            if not (_in_unit_range(smaller) and larger.high > 32) or is_quiet(theirs, ours):
                 return 1.0
         elif ours.white == theirs.white:
             return 1.0
@@ -144,7 +169,7 @@ class ImageSpace:
                     f"{pixels.name} is in colour, but the classes are of grey images; "
                     'fit them with color_space="gray" to take both'
                 )
-            pixels = replace(pixels, values=values)
+            pixels = pixels.with_values(values)
         return pixels, self.coordinates(pixels.channels, gain)
 
 
@@ -166,9 +191,18 @@ def _in_unit_range(values: ValueRange) -> bool:
     )
 
 
+def is_quiet(frame: ValueRange, series: ValueRange) -> bool:
+    """Whether values in 0..1 are a quiet frame of a series, and not a photo on another scale."""
+    are_photos = frame.channels == 3 and frame.high > 0.25 and series.high <= 255
+    were_8_bits = frame.white_of_8_bits and series.white_of_8_bits
+    covered = series.dtype.startswith("float") and series.low <= frame.high <= series.high
+    return covered and _in_unit_range(frame) and not (are_photos or were_8_bits)
+
+
 def _white_is_sure(values: ValueRange) -> bool:
-    """uint16 that never passes 4095 may hold 12 bits, or be dark."""
-    deep = values.dtype == "uint16" and values.high > TWELVE_BITS
+    """uint16 that never passes 16383 may hold 10 to 14 bits, or be dark."""
+    widened = values.white_of_8_bits == values.white and values.high > 4095
+    deep = values.dtype == "uint16" and (values.high > FOURTEEN_BITS or widened)
     return deep or values.dtype == "uint8" or _in_unit_range(values)
 
 
@@ -179,7 +213,5 @@ _LAB_TO_ROOTS = np.array([[1 / 116, 1 / 116, 1 / 116], [1 / 500, 0, 0], [0, 0, -
 def _lab_to_rgb(lab: Array) -> Array:
     """As skimage's lab2rgb, whose import alone would take a hundred times a small call."""
     roots = lab @ _LAB_TO_ROOTS + 16 / 116
-    linear = np.clip(
-        np.where(roots > 0.2068966, roots**3, (roots - 16 / 116) / 7.787) @ _FROM_XYZ.T, 0, 1
-    )
-    return np.where(linear > 0.0031308, 1.055 * linear ** (1 / 2.4) - 0.055, 12.92 * linear)
+    linear = np.where(roots > 0.2068966, roots**3, (roots - 16 / 116) / 7.787) @ _FROM_XYZ.T
+    return np.where(linear > 0.0031308, 1.055 * np.abs(linear) ** (1 / 2.4) - 0.055, 12.92 * linear)

@@ -1,6 +1,5 @@
 """A set of classes, with all that is needed to give them to other images or rows."""
 
-import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -8,12 +7,13 @@ from typing import Any, Self
 import numpy as np
 
 from fcmseg import palettes, pictures
+from fcmseg.caching import cached_property
 from fcmseg.engine.classes import Classes
 from fcmseg.engine.table_space import TableSpace
 from fcmseg.errors import InputError, OptionError
 from fcmseg.image_space import ImageSpace, brightness
 from fcmseg.kernels.views import Array
-from fcmseg.options import is_whole
+from fcmseg.options import Options, is_whole
 from fcmseg.representations.representation import Representation
 
 
@@ -43,6 +43,7 @@ class BaseModel:
     defuzzify: str = "max"
     min_size: int = 0
     names: tuple[str, ...] | None = None
+    bands: tuple[int, ...] | None = None  # the option `channels` of its fit
 
     @property
     def centers(self) -> Array:
@@ -70,6 +71,14 @@ class BaseModel:
     @property
     def works_by_blocks(self) -> bool:
         return not self.representation.needs_whole_image and self.min_size < 2
+
+    def opening(self, options: Options) -> Options:
+        """The options by which to open an image for this model: it takes the same bands."""
+        return (
+            replace(options, channels=self.bands)
+            if self.bands and not options.channels
+            else options
+        )
 
     def named(self, names: Sequence[str]) -> Self:
         """Return the model with a name for each class. A repeated name merges classes."""
@@ -106,8 +115,8 @@ class BaseModel:
         return [self._number(one) for one in (classes if several else [classes])]
 
     def class_near(self, color: Any) -> int:
-        gaps = np.abs(self._colors.astype(float) - palettes.rgb_of(color)) ** 2
-        return int(np.argmin(np.where(self._live, gaps.sum(axis=1), np.inf)))
+        gaps = palettes.unlikeness(self._colors, palettes.rgb_of(color))
+        return int(np.argmin(np.where(self._live, gaps, np.inf)))
 
     def _number(self, one: Any) -> int:
         if isinstance(one, str) and self.names and one in self.names:
@@ -127,12 +136,12 @@ class BaseModel:
     def _live(self) -> Array:
         return np.asarray(~np.isnan(self.class_centers[:, 0]))
 
-    @functools.cached_property
+    @cached_property
     def _colors(self) -> Array:
         centers = np.ascontiguousarray(self.class_centers)
         return pictures.shown(centers, *self.image_space.value_range.shown)
 
-    @functools.cached_property
+    @cached_property
     def _own_palette(self) -> Array:
         natural = self.space.channels in (1, 3)
         return palettes.full_palette(self._colors) if natural else palettes.distinct_palette()

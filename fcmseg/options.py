@@ -16,6 +16,7 @@ import numpy as np
 from fcmseg.engine.methods import METHODS
 from fcmseg.engine.settings import DEFUZZIFIERS, NORMALIZATIONS, STARTS, Settings
 from fcmseg.errors import OptionError
+from fcmseg.lengths import lengths_in
 
 COLOR_SPACES = ("rgb", "lab", "gray")
 MOST_IMAGE_CLASSES = 255  # labels are bytes, and one value means "left out"
@@ -33,6 +34,9 @@ class Options(Settings):
     mask: Any = None
     roi: Any = None
     channel_axis: Any = "auto"
+    channels: Any = None
+    stack: bool = False
+    pixel_size: Any = None
     max_pixels: int = 300_000_000
     color_space: str = "rgb"
     smooth: Any = 0
@@ -41,6 +45,7 @@ class Options(Settings):
     every: int = 1
     sample_weight: Any = None
     normalize: str | None = None
+    unmarked: Any = "auto"
 
 
 # Which call takes which. An editor completes `**options` from these.
@@ -69,6 +74,9 @@ class _Pixels(_Threads, total=False):
     mask: Any
     roi: Sequence[int] | None
     channel_axis: int | str | None
+    channels: Sequence[int] | None
+    stack: bool
+    pixel_size: float | str | Sequence[float | str] | None
     max_pixels: int
     min_size: int
 
@@ -80,6 +88,7 @@ class ApplyOptions(_Pixels, total=False):
 class SegmentOptions(_Clustering, ApplyOptions, total=False):
     color_space: str
     superpixels: bool | int
+    normalize: str | None
 
 
 class FitOptions(SegmentOptions, total=False):
@@ -93,7 +102,7 @@ class ReuseOptions(ApplyOptions, total=False):
 
 
 class TeachOptions(_Pixels, _Seed, total=False):
-    pass
+    unmarked: Any
 
 
 class TableOptions(_Clustering, total=False):
@@ -125,6 +134,11 @@ def _is_centers(value: Any) -> bool:
 def _is_box(value: Any) -> bool:
     listed = isinstance(value, (tuple, list, np.ndarray)) and np.ndim(value) == 1
     return listed and len(value) in (4, 6) and all(is_whole(edge, 0) for edge in value)
+
+
+def _is_bands(value: Any) -> bool:
+    listed = isinstance(value, (tuple, list, range, np.ndarray)) and np.ndim(value) == 1
+    return listed and len(value) > 0 and all(is_whole(band, 0) for band in value)
 
 
 class Rule(NamedTuple):
@@ -188,9 +202,24 @@ RULES = {
         lambda v: v is None or _is_box(v),
     ),
     "channel_axis": Rule(
-        "Where an array has its channels; None for grey.",
+        "Where an array or a file has its channels; None for grey.",
         'an axis, None or "auto"',
-        lambda v: _is(v, "auto", None) or is_whole(v, -4, 3),
+        lambda v: _is(v, "auto", None) or is_whole(v, -5, 4),
+    ),
+    "channels": Rule(
+        "The bands to use, in this order.",
+        "a list of band numbers from 0",
+        lambda v: v is None or _is_bands(v),
+    ),
+    "stack": Rule(
+        "The files of a list or a folder are the bands of one image.",
+        "True or False",
+        lambda v: isinstance(v, (bool, np.bool_)),
+    ),
+    "pixel_size": Rule(
+        "A pixel's side, in place of what the file says.",
+        'a length above 0, such as 0.5 or "0.5 mm", or one for each axis',
+        lambda v: v is None or 0 < len(lengths_in(v)) <= 3,
     ),
     "max_pixels": Rule("Larger images are refused.", "a whole number from 1 up", is_whole),
     "color_space": _choice("The space in which colours are compared.", COLOR_SPACES),
@@ -211,7 +240,12 @@ RULES = {
     ),
     "every": Rule("Take every Nth frame of a video.", "a whole number from 1 up", is_whole),
     "sample_weight": Rule("How much each row counts.", "a number for each row", lambda v: True),
-    "normalize": _choice("How to bring the columns to one scale.", NORMALIZATIONS, None),
+    "normalize": _choice("How to bring the columns, or bands, to one scale.", NORMALIZATIONS, None),
+    "unmarked": Rule(
+        "The number or colour that the marks have where nothing is marked.",
+        'a number, a colour, None or "auto"',
+        lambda v: v is None or isinstance(v, (str, tuple, list)) or is_whole(v, -math.inf),
+    ),
 }
 
 
@@ -249,6 +283,12 @@ def parse(given: Mapping[str, Any], allowed: type, n_clusters: Any = None) -> Op
                 f"init has shape {centers.shape}, but n_clusters is {values['n_clusters']!r}; "
                 "pass one centre for each class"
             )
+    if values.get("channels") is not None:
+        values["channels"] = tuple(map(int, values["channels"]))
+    if values.get("normalize") and values.get("color_space", "rgb") != "rgb":
+        raise OptionError(
+            f"normalize scales each band, so color_space cannot be {values['color_space']!r}"
+        )
     count = values.get("n_clusters")
     if "color_space" in allowed.__annotations__ and is_whole(count, MOST_IMAGE_CLASSES + 1):
         raise OptionError(

@@ -4,13 +4,15 @@ This module imports no kernel: `fcmseg --help` reads it.
 """
 
 import functools
+import os
 import re
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from fcmseg.io.formats import WRITTEN_SUFFIXES
+from fcmseg.io.formats import SUFFIXES, WRITTEN_SUFFIXES
 from fcmseg.io.layer import Layer
 from fcmseg.io.raster import Array
 
@@ -47,7 +49,7 @@ def _overlay(result: "Result", binary: Any) -> Layer:
 
 
 def _memberships(result: "Result", binary: Any) -> Layer:
-    return result.layer(lambda: result.memberships, bands="floats")
+    return result.layer(lambda: result.memberships, bands="floats", classes=result.class_names)
 
 
 def _uncertainty(result: "Result", binary: Any) -> Layer:
@@ -64,12 +66,15 @@ OUTPUTS = {
 }
 
 _ENDING = rf"\.(?P<kind>{'|'.join(OUTPUTS)})({'|'.join(map(re.escape, WRITTEN_SUFFIXES))})$"
-# As in b.jpg.labels.png, and in clip.mp4.000012.color.png
-_OUTPUT_NAME = re.compile(rf"\.\w+{_ENDING}")
+# As b.jpg in b.jpg.labels.png, and clip.mp4.000012 in clip.mp4.000012.color.png
+_INPUT_NAME = re.compile(rf"({'|'.join(map(re.escape, SUFFIXES))})(\.\d{{6,}})?$", re.IGNORECASE)
 
 
-def is_output_name(name: str) -> bool:
-    return bool(_OUTPUT_NAME.search(name))
+def is_output(path: Path) -> bool:
+    """Whether it is named as a batch names its outputs: after an image, or a file beside it."""
+    if not (found := re.search(_ENDING, path.name)) or not (stem := path.name[: found.start()]):
+        return False
+    return bool(_INPUT_NAME.search(stem)) or os.path.isfile(path.with_name(stem))
 
 
 def kind_in(name: str) -> str | None:

@@ -34,8 +34,9 @@ def fit(data: FitData, options: Options, kind: type[Model]) -> tuple[Model, list
     classes, centers = in_order(fitted.fit.classes, space.to_values(fitted.centers), brightness)
     record = record_of(fitted.fit, data.measure(fitted, classes, options.defuzzify))
     model = kind(
-        space, fitted.representation, classes, centers, record, options.defuzzify, options.min_size
-    )
+        space, fitted.representation, classes, centers, record, options.defuzzify, options.min_size,
+        bands=options.channels,
+    )  # fmt: skip
     return model, fitted.fit.solution.warnings
 
 

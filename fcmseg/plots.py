@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from scipy.cluster import hierarchy
 
-from fcmseg import relation
+import fcmseg.relation as relation
 from fcmseg.api.segmenting import segment
 from fcmseg.engine.methods import METHODS
 from fcmseg.engine.normalizing import to_rows

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fcmseg.blocks import Blocks
+from fcmseg.caching import cached_property
 from fcmseg.engine.classes import Classes, areas_of
 from fcmseg.engine.samples import Coordinates
 from fcmseg.image_space import ImageSpace
@@ -44,7 +45,7 @@ class LabelledImage:
     image: Image
     blocks: Blocks[LabelledBlock]
 
-    @functools.cached_property
+    @cached_property
     def totals(self) -> Totals:
         return self.blocks.map(_totals_of).reduce(_added)
 
@@ -102,7 +103,7 @@ def _labelled(
 
 
 def _totals_of(block: LabelledBlock) -> Totals:
-    return Totals(block.labelled.areas, block.labelled.error, exposure.sample_of(block.pixels))
+    return Totals(block.labelled.areas, block.labelled.error, block.pixels.sample())
 
 
 def _added(parts: Sequence[Totals]) -> Totals:

@@ -21,7 +21,7 @@ class _Piece(NamedTuple):
 def thinning(shape: tuple[int, ...], longest: int) -> tuple[Any, ...]:
     """An index that takes evenly spread pixels of the middle frame, at most `longest` a side."""
     every = slice(None, None, -(-max(shape[-2:]) // longest))
-    return *(shape[0] // 2,) * (len(shape) - 2), every, every
+    return *(length // 2 for length in shape[:-2]), every, every
 
 
 def side_by_side(labelled: LabelledImage, palette: Array, longest: int) -> Array:
@@ -37,10 +37,11 @@ def side_by_side(labelled: LabelledImage, palette: Array, longest: int) -> Array
 
 def _thinned(frame: list[int], step: int, block: LabelledBlock) -> list[_Piece]:
     *frames, rows, columns = block.pixels.box
-    if frames and not frames[0].start <= frame[0] < frames[0].stop:
+    places = list(zip(frame, frames, strict=True))
+    if not all(own.start <= place < own.stop for place, own in places):
         return []
     index = (
-        *(frame[0] - own.start for own in frames),
+        *(place - own.start for place, own in places),
         slice(-rows.start % step, None, step),
         slice(-columns.start % step, None, step),
     )

@@ -1,6 +1,6 @@
 """What the public calls return."""
 
-import functools
+import math
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -10,6 +10,7 @@ from typing import Any, Generic, Self, TypeVar
 import numpy as np
 
 from fcmseg import options, palettes, pictures, threads
+from fcmseg.caching import cached_property
 from fcmseg.engine import validity
 from fcmseg.engine.sample_sets import FINE_BINS
 from fcmseg.engine.samples import BlockSamples, Planes, Samples
@@ -96,16 +97,22 @@ class Clustering(Result[Model]):
     """The classes of a table's rows. As an array, it is its labels."""
 
     labels: Array
-    memberships: Array
     misfit: float
     _rows: Planes
+    _n_threads: int
 
-    @functools.cached_property
+    @cached_property
+    def memberships(self) -> Array:
+        """(rows, classes)"""
+        with threads.using(self._n_threads):
+            return self.model.classes.memberships(self._rows.unweighted())
+
+    @cached_property
     def areas(self) -> Array:
         """The number of rows in each class, or their total weight."""
         return np.bincount(self.labels, self._rows.weights, self.model.n_classes)
 
-    @functools.cached_property
+    @cached_property
     def validity(self) -> dict[str, float]:
         """Partition coefficient and entropy, Xie-Beni, Fukuyama-Sugeno and fuzzy silhouette."""
         return validity.indices(self._rows, self.model.classes, self.model.space.unit)
@@ -138,7 +145,7 @@ class Segmentation(Result[Model]):
     def image(self) -> Image:
         return self.labelled.image
 
-    @functools.cached_property
+    @cached_property
     def labels(self) -> Array:
         """uint8; 0 is the darkest class, and 255 is left out."""
         return self.for_each_pixel(lambda block: block.labelled.labels, np.uint8)
@@ -163,16 +170,16 @@ class Segmentation(Result[Model]):
 
     @property
     def pixel_size(self) -> tuple[float, float, str] | None:
-        """A pixel's height, width and their unit, if the file states them."""
+        """A pixel's height, width and their unit, if the file or the option states them."""
         return self.image.geometry.pixel_size
 
-    @functools.cached_property
+    @cached_property
     def memberships(self) -> Array:
         """float32, of the labels' shape + (classes,); 0 where left out."""
         count = self.model.n_classes
         return self.for_each_pixel(lambda block: block.labelled.memberships(), np.float32, count)
 
-    @functools.cached_property
+    @cached_property
     def uncertainty(self) -> Array:
         """The second largest membership over the largest: 0 where sure, 1 on a tie."""
         if self.image.in_memory:  # where the memberships are kept, and need not be made again
@@ -182,7 +189,7 @@ class Segmentation(Result[Model]):
             lambda b: pictures.uncertainty(b.labelled.memberships()), np.float32
         )
 
-    @functools.cached_property
+    @cached_property
     def validity(self) -> dict[str, float]:
         """The validity indices of the classes, on a fine summary of the pixels."""
         model, space = self.model, self.model.image_space
@@ -237,7 +244,7 @@ class Segmentation(Result[Model]):
         return replace(self, labelled=self.labelled.cleaned(min_size))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Save the labels as a palette PNG, a TIFF that keeps the place and scale, or Zarr."""
+        """Save the labels: as PNG, or with their place and scale as TIFF, NIfTI or Zarr."""
         with threads.using(self._n_threads):
             formats.write(Path(path), self.label_layer())
 
@@ -255,11 +262,22 @@ class Segmentation(Result[Model]):
 
     def layer(self, values: Callable[[], Any], **meaning: Any) -> Layer:
         """An array of this result, to be saved with the image's geometry."""
-        return Layer(values, self.image.geometry, self.image.in_memory, **meaning)
+        return Layer(values, self.image.geometry, self.image.in_memory, self._used, **meaning)
 
     def label_layer(self) -> Layer:
         indexed = self.labels, palettes.distinct_palette()
-        return self.layer(lambda: self.labels, nodata=LEFT_OUT, indexed=indexed)
+        return self.layer(
+            lambda: self.labels, nodata=LEFT_OUT, indexed=indexed, classes=self.class_names
+        )
+
+    @property
+    def class_names(self) -> tuple[str, ...]:
+        return self.names or tuple(f"class {i}" for i in range(self.model.n_classes))
+
+    def _used(self) -> Array | None:
+        if self.areas.sum() == math.prod(self.image.shape):
+            return None
+        return self.for_each_pixel(_used_in, bool)
 
     def _class_at(self, at: Any) -> int:
         shape, place = self.image.shape, tuple(np.ravel(at).tolist())
@@ -281,3 +299,7 @@ class Segmentation(Result[Model]):
 
     def _repr_png_(self) -> bytes:
         return encode_png(self.preview())
+
+
+def _used_in(block: LabelledBlock) -> Array:
+    return np.asarray(block.labelled.labels != LEFT_OUT)

@@ -17,14 +17,14 @@ from fcmseg.errors import FileError
 from fcmseg.image_space import ImageSpace
 from fcmseg.io.value_range import ValueRange
 from fcmseg.kernels.views import Array
-from fcmseg.measure.exposure import QUANTILES
+from fcmseg.measure.exposure import N_MAIN
 from fcmseg.model import BaseModel, FitRecord
 from fcmseg.representations import catalog
 from fcmseg.representations.representation import Spec, TaughtSpec
 
 Model = TypeVar("Model", bound=BaseModel)
 
-VERSION = 1
+VERSION = 2
 
 Count = Annotated[int, Meta(ge=0)]
 Size = Annotated[float, Meta(ge=0)]
@@ -36,14 +36,16 @@ class _Header(Struct):
     version: Annotated[int, Meta(ge=1)]
 
 
-class _Image(Struct):
+class _Image(Struct, omit_defaults=True):
     color_space: str
     channels: Annotated[int, Meta(ge=1)]
     kind: Annotated[str, Meta(pattern=r"^(bool|u?int\d+|float\d+)$")]
     low: float
     high: float
-    offset: float
-    scale: Scale
+    offset: float | list[float]
+    scale: Scale | list[Scale]
+    normalize: str | None = None
+    bulk: tuple[float, float] | None = None
 
 
 class _Table(Struct):
@@ -72,13 +74,13 @@ class _Model(_Header, kw_only=True, omit_defaults=True):
     taught: TaughtSpec | None
     image: _Image | UnsetType = UNSET
     table: _Table | UnsetType = UNSET
+    bands: Annotated[tuple[Count, ...], Meta(min_length=1)] | None = None
     prototypes: list[list[float]]
     owners: Annotated[list[Count], Meta(min_length=1)]
     floor: Size
     rms: Size
-    levels: (
-        Annotated[list[float], Meta(min_length=len(QUANTILES), max_length=len(QUANTILES))] | None
-    )
+    levels: Annotated[list[float], Meta(min_length=N_MAIN, max_length=N_MAIN)] | None
+    background_level: float | None = None
     n_iter: Count
     converged: bool
     objective: float | None
@@ -89,9 +91,10 @@ class _Model(_Header, kw_only=True, omit_defaults=True):
 def dumps(model: BaseModel) -> str:
     classes, record, space = model.classes, model.record, model.space
     padding = _stored_width(classes.iteration) - classes.prototypes.shape[1]
+    levels = [] if record.levels is None else record.levels.tolist()
     stored = _Model(
         format="fcmseg-model",
-        version=VERSION,
+        version=_least_version(model),
         names=model.names,
         centers=model.class_centers.tolist(),
         sizes=record.sizes.tolist(),
@@ -102,11 +105,13 @@ def dumps(model: BaseModel) -> str:
         **msgspec.structs.asdict(model.representation.spec),
         image=_stored_image(space) if isinstance(space, ImageSpace) else UNSET,
         table=_stored_table(space) if isinstance(space, TableSpace) else UNSET,
+        bands=model.bands,
         prototypes=[row + [1.0] * padding for row in classes.prototypes.tolist()],
         owners=classes.owners.tolist(),
         floor=classes.iteration.floor,
         rms=record.rms,
-        levels=None if record.levels is None else record.levels.tolist(),
+        levels=levels[:N_MAIN] or None,
+        background_level=next(iter(levels[N_MAIN:]), None),
         n_iter=record.n_iter,
         converged=bool(record.converged),
         objective=record.objective,
@@ -145,7 +150,17 @@ def _finite(text: str) -> float:
 
 
 def _stored_image(space: ImageSpace) -> _Image:
-    return _Image(space.color_space, *space.value_range, space.offset, space.scale)
+    channels, dtype, low, high, bulk, _ = space.value_range
+    offset, scale = (np.asarray(part).tolist() for part in (space.offset, space.scale))
+    return _Image(
+        space.color_space, channels, dtype, low, high, offset, scale, space.normalize, bulk
+    )
+
+
+def _least_version(model: BaseModel) -> int:
+    """So that an older release opens the models that it can use rightly, and no others."""
+    by_band = isinstance(model.space, ImageSpace) and np.ndim(model.space.offset)
+    return 2 if by_band or model.bands else 1
 
 
 def _stored_table(space: TableSpace) -> _Table:
@@ -175,15 +190,23 @@ def _space(stored: _Model) -> ImageSpace | TableSpace:
     if isinstance(table := stored.table, _Table):
         count = len(table.offset)
         _need(table.columns is None or len(table.columns) == count, "columns")
-        scale = _array(table.scale, "scale", count)
-        return TableSpace(np.array(table.offset), scale, table.unit, table.columns)
+        scales = _array(table.scale, "scale", count)
+        return TableSpace(np.array(table.offset), scales, table.unit, table.columns)
     if not isinstance(image := stored.image, _Image):
         raise ValueError("it has neither 'image' nor 'table'")
     options.check("color_space", image.color_space)
     _need(image.color_space == "rgb" or image.channels in (1, 3), "channels")
     _need(len(stored.centers) <= options.MOST_IMAGE_CLASSES, "centers")
-    value_range = ValueRange(image.channels, image.kind, image.low, image.high)
-    return ImageSpace(image.color_space, value_range, image.offset, image.scale)
+    value_range = ValueRange(image.channels, image.kind, image.low, image.high, image.bulk)
+    offset, scale = (
+        _array(part, key, image.channels) if isinstance(part, list) else part
+        for key, part in (("offset", image.offset), ("scale", image.scale))
+    )
+    options.check("normalize", image.normalize)
+    _need(bool(image.normalize) == isinstance(image.scale, list), "scale")
+    _need(image.color_space == "rgb" or not (np.ndim(offset) or np.ndim(scale)), "color_space")
+    _need(stored.bands is None or len(stored.bands) == image.channels, "bands")
+    return ImageSpace(image.color_space, value_range, offset, scale, image.normalize)
 
 
 def _classes(stored: _Model, dims: int) -> Classes:
@@ -214,10 +237,11 @@ def _model(stored: _Model, kind: type[Model]) -> Model:
     _need(not np.isnan(centers[classes.owners]).any(), "centers")
     _need(stored.names is None or len(stored.names) == count, "names")
     scores = stored.scores
+    background = [] if stored.background_level is None else [stored.background_level]
     record = FitRecord(
         _array(stored.sizes, "sizes", count),
         stored.rms,
-        None if stored.levels is None else np.array(stored.levels),
+        None if stored.levels is None else np.array(stored.levels + background),
         stored.n_iter,
         stored.converged,
         math.nan if stored.objective is None else stored.objective,
@@ -233,4 +257,5 @@ def _model(stored: _Model, kind: type[Model]) -> Model:
         stored.defuzzify,
         stored.min_size,
         stored.names,
+        stored.bands,
     )

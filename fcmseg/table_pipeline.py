@@ -5,6 +5,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from fcmseg import threads
 from fcmseg.engine.classes import Classes
 from fcmseg.engine.fitting import classes_to_expect, fit_classes
 from fcmseg.engine.sample_sets import DrawnSets
@@ -35,27 +36,26 @@ def fit_and_apply(
     given = space.start_at(options.init) if options.centers_given else None
     found = fit_classes(DrawnSets(samples, classes_to_expect(options)), options, given, space.unit)
     classes, centers = in_order(found.classes, space.to_values(found.classes.centers), _mean)
-    labels, memberships, measures = _labelled(classes, options.defuzzify, samples)
+    labels, measures = _labelled(classes, options.defuzzify, samples)
     model = kind(space, Plain(), classes, centers, record_of(found, measures), options.defuzzify)
-    result = Clustering(model, time.perf_counter() - began, labels, memberships, 1.0, samples)
+    result = Clustering(model, time.perf_counter() - began, labels, 1.0, samples, threads.count())
     return result, found.solution.warnings
 
 
 def apply(model: Model, rows: Array, began: float) -> Clustering[Model]:
     samples = Samples(rows, ALL, model.space.coordinates()).packed()
-    labels, memberships, measures = _labelled(model.classes, model.defuzzify, samples)
+    labels, measures = _labelled(model.classes, model.defuzzify, samples)
     misfit = model.misfit(np.sqrt(measures.error / len(rows)))
-    return Clustering(model, time.perf_counter() - began, labels, memberships, misfit, samples)
+    return Clustering(model, time.perf_counter() - began, labels, misfit, samples, threads.count())
 
 
 def _mean(centers: Array) -> Array:
     return centers.mean(axis=1)
 
 
-def _labelled(classes: Classes, defuzzify: str, samples: Planes) -> tuple[Array, Array, Measures]:
+def _labelled(classes: Classes, defuzzify: str, samples: Planes) -> tuple[Array, Measures]:
     labels = np.empty(len(samples), np.int64)
     sizes, error = classes.label(samples, defuzzify, labels)
     if not samples.weights.all():  # rows of no weight get a class too
-        samples = Planes.of(samples.planes, np.ones_like(samples.weights))
-        classes.label(samples, defuzzify, labels)
-    return labels, classes.memberships(samples), Measures(sizes, error, None)
+        classes.label(samples.unweighted(), defuzzify, labels)
+    return labels, Measures(sizes, error, None)

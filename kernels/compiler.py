@@ -22,6 +22,7 @@ from numba import types
 from numba.extending import register_jitable
 
 from fcmseg.errors import SetupError
+from fcmseg.forking import no_fork
 from fcmseg.kernels.views import View, ViewType
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -38,13 +39,6 @@ INLINED: Any = {**FLAGS, "forceinline": True}
 
 _KERNEL: Any = {**FLAGS, "nogil": True, "no_cfunc_wrapper": True}
 _NUMBERS = {int: types.int64, float: types.float64, bool: types.boolean}
-
-_lock = threading.RLock()
-# A child must not inherit the lock from a thread that is compiling.
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
-    )
 
 
 def inline(function: Function) -> Function:
@@ -122,7 +116,7 @@ def _compiled(build: Any, function: Any, signature: tuple[Any, ...]) -> Any:
             "fcmseg's kernels run only when compiled, so unset NUMBA_DISABLE_JIT; "
             "fcmseg.reference has the same methods in plain NumPy"
         )
-    with _lock, _interrupts_delayed(), _collector_paused():
+    with no_fork, _interrupts_delayed(), _collector_paused():
         return _compile_once(build, function, signature)
 
 

@@ -195,15 +195,15 @@ def read_colors(table: View, words: View, colors: View, means: View, counts: Vie
 
 
 @kernel
-def finite_range(values: View, keep: View, largest: float) -> tuple[float, float]:
-    """Clear `keep` for rows with a value that is NaN or not below `largest` in size.
+def range_between(values: View, keep: View, below: float, above: float) -> tuple[float, float]:
+    """Clear `keep` for rows with a value that is not between `below` and `above`, or is NaN.
 
     Return the range of the rows that remain.
     """
     low, high = np.inf, -np.inf
     for k in range(len(values)):
         for channel in range(values.shape[1]):
-            if not abs(np.float64(values[k, channel])) < largest:
+            if not below < np.float64(values[k, channel]) < above:
                 keep[k] = 0
         if keep[k]:
             for channel in range(values.shape[1]):

@@ -14,7 +14,8 @@ from fcmseg.representations.catalog import REPRESENTATIONS
 
 # Each may import only itself and those before it.
 LAYERS = [
-    *("errors", "threads", "blocks", "kernels", "engine", "options", "relation", "palettes", "io"),
+    *("errors", "caching", "forking", "threads", "blocks", "kernels", "engine", "lengths"),
+    *("options", "relation", "palettes", "io"),
     *("pictures", "image_space", "measure", "representations", "teaching", "model", "storage"),
     *("prepared", "fit_data", "previews", "results", "pipeline", "table_pipeline", "outputs"),
     *("reference", "api", "plots", "estimator", "batch", "cli", "__main__"),

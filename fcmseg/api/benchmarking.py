@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from fcmseg import reference
+import fcmseg.reference as reference
 from fcmseg.api.segmenting import segment
 from fcmseg.errors import InputError
 from fcmseg.io.opening import open_image

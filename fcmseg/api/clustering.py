@@ -43,6 +43,5 @@ def cluster(
         result, warnings = table_pipeline.fit_and_apply(
             rows, ALL if weights is None else weights, space, checked, Model, began
         )
-    for warning in warnings:
-        warn(warning)
+    warn(*warnings)
     return result

@@ -14,13 +14,17 @@ from fcmseg.api.models import Model
 from fcmseg.errors import warn
 from fcmseg.fit_data import FitData, OneImage, Pool, contribution_of
 from fcmseg.io import folders, formats
+from fcmseg.io.file_sets import Source
 from fcmseg.io.formats.video import Frame, read_frames
 from fcmseg.io.image import Image
-from fcmseg.io.opening import open_image
+from fcmseg.io.opening import is_path, open_image
 from fcmseg.io.selection import is_dask
 from fcmseg.io.stored_image import on_threads
+from fcmseg.io.xarrays import is_xarray
 from fcmseg.options import FitOptions, Options, check, parse, shows
-from fcmseg.outputs import is_output_name
+from fcmseg.outputs import is_output
+
+MOST_NOTES = 20  # on how images were read; a long series would repeat them without end
 
 
 def frames(
@@ -51,21 +55,24 @@ def fit(images: Any, n_clusters: int | str | None = None, **options: Unpack[FitO
     """
     checked = parse(options, FitOptions, n_clusters)
     with threads.using(checked.n_threads):
-        model, warnings = pipeline.fit(_gathered(images, checked), checked, Model)
-    for warning in warnings:
-        warn(warning)
+        notes: list[str] = []
+        model, warnings = pipeline.fit(_gathered(images, checked, notes), checked, Model)
+    warn(*notes, *warnings)
     return model
 
 
-def is_one_image(images: Any) -> bool:
+def is_one_image(images: Any, stack: bool = False) -> bool:
     """An array is one: as a stack or as many frames, its pixels are the same."""
     kinds = str, os.PathLike, np.ndarray, PIL.Image.Image, Frame
-    return isinstance(images, kinds) or is_dask(images) or not isinstance(images, Iterable)
+    if stack and isinstance(images, (list, tuple)):
+        return all(is_path(image) and not folders.holds_images(Path(image)) for image in images)
+    is_array = isinstance(images, kinds) or is_dask(images) or is_xarray(images)
+    return is_array or not isinstance(images, Iterable)
 
 
-def _gathered(images: Any, options: Options) -> FitData:
+def _gathered(images: Any, options: Options, notes: list[str]) -> FitData:
     """One image is fitted just as `segment` fits it, however it was passed."""
-    opened = _opened([images] if is_one_image(images) else images, options)
+    opened = _opened([images] if is_one_image(images, options.stack) else images, options, notes)
     first = list(itertools.islice(opened, 2))
     if len(first) == 1:
         return OneImage(first[0], options)
@@ -77,22 +84,26 @@ def _gathered(images: Any, options: Options) -> FitData:
     return pool
 
 
-def _opened(images: Iterable[Any], options: Options) -> Iterator[Image]:
+def _opened(images: Iterable[Any], options: Options, notes: list[str]) -> Iterator[Image]:
     stream = on_threads if pipeline.works_by_blocks(options) else None
     sources = (source for image in images for source in _sources_in(image, options))
     for index, source in enumerate(sources):
         # A generator may fill the first image's buffer again before that image is used.
         copy = index == 0 and not isinstance(images, (list, tuple))
-        yield open_image(source, options, copy=copy, stream=stream)
+        image = open_image(source, options, copy=copy, stream=stream)
+        notes += image.notes[: MOST_NOTES - len(notes)]
+        yield image
 
 
 def _sources_in(image: Any, options: Options) -> Iterator[Any]:
-    if not isinstance(image, (str, os.PathLike)):
+    if not is_path(image):
         yield image
         return
-    given = Path(image)
-    for path in folders.walk(given, is_output_name) if folders.holds_images(given) else [given]:
-        if formats.is_video(path):
-            yield from read_frames(path, options.every, options.max_pixels)
+    found: list[Source] = [Path(image)]
+    if folders.holds_images(Path(image)):
+        found = folders.Search(is_output, options.stack).add_folder(Path(image)).sources
+    for source in found:
+        if isinstance(source, Path) and formats.is_video(source):
+            yield from read_frames(source, options.every, options.max_pixels)
         else:
-            yield path
+            yield source

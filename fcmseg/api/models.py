@@ -12,7 +12,7 @@ import numpy as np
 
 from fcmseg import pipeline, storage, table_pipeline, threads
 from fcmseg.engine.normalizing import to_rows
-from fcmseg.errors import FileError, InputError
+from fcmseg.errors import FileError, InputError, warn
 from fcmseg.io.opening import open_image
 from fcmseg.io.writing import write_bytes
 from fcmseg.model import BaseModel
@@ -46,7 +46,10 @@ class Model(BaseModel):
         began, checked = time.perf_counter(), parse(options, ApplyOptions)
         model = self.adjusted(checked, options)
         with threads.using(checked.n_threads):
-            return pipeline.apply(model, open_image(image, checked, copy=True), began)
+            opened = open_image(image, model.opening(checked), copy=True)
+            result = pipeline.apply(model, opened, began)
+        warn(*opened.notes)
+        return result
 
     def predict(self, rows: Any, *, n_threads: int | None = None) -> Clustering[Self]:
         """Give these classes to rows; for a model of images, to rows of colours in its units."""

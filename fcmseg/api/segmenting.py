@@ -11,8 +11,8 @@ from fcmseg import pipeline, threads
 from fcmseg.api.models import Model
 from fcmseg.errors import FileError, warn
 from fcmseg.io import formats
-from fcmseg.io.formats.png import read_indices
 from fcmseg.io.opening import open_image
+from fcmseg.io.raster import Request
 from fcmseg.kernels.views import Array
 from fcmseg.options import Options, SegmentOptions, parse, shows
 from fcmseg.results import Segmentation
@@ -26,7 +26,7 @@ def segment(
 
     Parameters
     ----------
-    image : path, array, PIL image, video frame or Dask array
+    image : path, array, PIL image, video frame, Dask array or xarray
         Grey, colour or any number of bands, of any real dtype, in two or three dimensions.
     n_clusters : int or "auto"; default 3, or as many as `init` has
     **options
@@ -41,17 +41,16 @@ def segment(
     with threads.using(checked.n_threads):
         opened = open_image(image, checked, copy=True)
         result, warnings = pipeline.fit_and_apply(opened, checked, Model, began)
-    for warning in warnings:
-        warn(warning)
+    warn(*opened.notes, *warnings)
     return result
 
 
 def read_labels(path: str | os.PathLike[str], max_pixels: int = Options.max_pixels) -> Array:
     """Return the labels in a mask that fcmseg saved. Most readers give a palette PNG's colours."""
-    indices = read_indices(Path(path), max_pixels)
-    if indices is not None:
-        return indices
-    values = formats.read(Path(path), max_pixels, channel_axis=None).values
+    path = Path(path)
+    # An array of labels may be 3 or 4 wide, and only a Zarr array does not say that it is grey.
+    channel_axis = None if formats.format_of(path) is formats.ZARR else "auto"
+    values = formats.read(path, Request(max_pixels, channel_axis, indices=True)).values
     if values.dtype != np.uint8 or values.shape[-1] != 1:
         raise FileError(f"{path} is not a label mask")
     return values[..., 0]

@@ -22,13 +22,12 @@ _DISK_ERRORS = (
 @dataclass(frozen=True)
 class Failure:
     cause: str
-    may_pass: bool  # the content is not at fault: the file was away, or memory was short
 
     @classmethod
     def of(cls, error: Exception) -> "Failure":
         if isinstance(error, OSError) and error.errno in _DISK_ERRORS:
             raise error
-        return cls(cause_of(error), not isinstance(error, InputError))
+        return cls(cause_of(error))
 
 
 def attempted(work: Callable[..., Outcome], *arguments: object) -> Outcome | Failure:

@@ -1,32 +1,31 @@
 """Segment a folder: the public call."""
 
 import os
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack
 
-import numpy as np
-
 from fcmseg import storage
 from fcmseg.api.models import Model, load
-from fcmseg.batch import report, summary, workers
-from fcmseg.batch.inputs import Input, list_inputs
+from fcmseg.batch import earlier_runs, report, summary, workers
+from fcmseg.batch.inputs import Listing, listing
 from fcmseg.batch.journal import Journal
 from fcmseg.batch.recipe import Recipe
+from fcmseg.batch.records import MODEL, OVERVIEWS, REPORT, SUMMARY
 from fcmseg.batch.runner import Progress, Run, Segmenting
 from fcmseg.batch.shared_classes import SharedClasses
 from fcmseg.batch.summary import Batch, Finished
 from fcmseg.errors import OptionError
+from fcmseg.io.opening import is_path
 from fcmseg.io.selection import read_mask
+from fcmseg.lengths import lengths_in
 from fcmseg.model import checked_names
 from fcmseg.options import (
     MOST_IMAGE_CLASSES,
     FitOptions,
     Options,
     ReuseOptions,
-    is_number,
     is_whole,
     parse,
     shows,
@@ -35,7 +34,6 @@ from fcmseg.outputs import OUTPUTS, is_color
 from fcmseg.palettes import rgb_of
 
 Place = str | os.PathLike[str]
-MODEL, SUMMARY, REPORT = "model.json", "summary.csv", "report.html"
 UNLIKE = (
     "These images are too unlike to share classes. "
     "Use --each to give every image classes of its own; or, if the classes are from an earlier "
@@ -55,7 +53,6 @@ def segment_folder(
     names: Sequence[str] | None = None,
     save: str | Sequence[str] | None = None,
     binary: Any = None,
-    pixel_size: float | str | None = None,
     client: Any = None,
     progress: Progress | None = None,
     **options: Unpack[FitOptions],
@@ -75,7 +72,6 @@ def segment_folder(
     names : a name for each class, darkest first
     save : kinds of output, such as "labels,overlay", as `fcmseg segment --help` lists; or "none"
     binary : the classes of a black and white mask, as for `Segmentation.binary`, or "#rrggbb"
-    pixel_size : a pixel's side, such as 0.5 or "0.5 mm", for areas in real units
     client : a Dask client, or its scheduler's address
     progress : called with the stage, the steps done, and their total
     **options
@@ -86,55 +82,59 @@ def segment_folder(
         raise OptionError(f"n_clusters={n_clusters!r} does not apply, as the model has its classes")
     checked = parse(options, FitOptions if model is None else ReuseOptions, n_clusters)
     if checked.mask is not None:
-        checked = replace(checked, mask=np.asarray(read_mask(checked.mask, checked.max_pixels)))
+        mask = read_mask(checked.mask, checked.max_pixels)
+        checked = replace(checked, mask=replace(mask, chosen=mask.__array__()))
+    # One length changes no mask, so it is left to the summary, and a rerun with it is quick.
+    size = None
+    if checked.pixel_size is not None and len(lengths := lengths_in(checked.pixel_size)) == 1:
+        size, checked = lengths[0], replace(checked, pixel_size=None)
     shared = None if model is None else _given_model(model).adjusted(checked, options)
     recipe = Recipe(checked, None, _names(names, checked, shared), _kinds(save), binary)
     _check_binary(recipe, shared)
-    size, (sources, folders) = _pixel_size(pixel_size), _listed(inputs, out, options.get("mask"))
+    listed = _listed(inputs, out, checked.stack, options.get("mask"))
     with (
         Journal(Path(out).absolute()).opened() as journal,
         workers.started(client, checked.n_threads) as started,
     ):
         fits = not each and shared is None
-        for name in (SUMMARY, REPORT, MODEL) if fits else (SUMMARY, REPORT):
+        # A model that was passed in is an input, even where it lies in the output folder.
+        written = [n for n in OVERVIEWS if n != MODEL or not _is_file(model, journal.folder / n)]
+        earlier_runs.check_same_inputs(journal, listed)
+        for name in OVERVIEWS if fits else (SUMMARY, REPORT):
             journal.check_free(name)
-        run, notes = Run(journal, sources, started, progress or (lambda *_: None)), list[str]()
+        earlier_runs.keep_overviews(journal, listed, written)
+        earlier_runs.renew_first_records(journal, listed, checked)
+        run, notes = (
+            Run(journal, listed.inputs, started, progress or (lambda *_: None)),
+            list[str](),
+        )
         recipe = replace(recipe, scratch=journal.scratch)
         if fits:
-            shared, notes = SharedClasses(run, recipe, folders).find(refit)
+            shared, notes = SharedClasses(run, recipe, listed.folders).find(refit)
         if shared:
             shared = shared.named(recipe.names) if recipe.names else shared
             recipe = replace(recipe, model=shared, names=None)
-        # A model that was passed in is an input, even where it lies in the output folder.
-        if not _is_file(model, journal.folder / MODEL):
+        if MODEL in written and (shared or not earlier_runs.has_other_results(journal, listed)):
             journal.commit(MODEL, files={MODEL: storage.dumps(shared).encode()} if shared else {})
         stage = Segmenting(run, recipe)
-        entries = stage.entries()
+        entries = summary.with_misnamed(stage.entries())
         n_skipped = sum(isinstance(entry, Finished) for entry in entries) - stage.n_done
-        batch = Batch(Path(out), shared, entries, n_skipped, list(notes), size)
-        if batch.too_unlike:
-            batch.notes.append(UNLIKE)
+        batch = Batch(Path(out), shared, entries, n_skipped, [*notes], size, listed.passed_over)
         journal.commit(SUMMARY, files={SUMMARY: summary.table(batch)})
+        batch.notes.extend([*[UNLIKE] * batch.too_unlike, *journal.notes])
         journal.commit(REPORT, files={REPORT: report.page(batch)})
     return batch
 
 
 def _is_file(given: Any, path: Path) -> bool:
-    return isinstance(given, (str, os.PathLike)) and Path(given).resolve() == path.resolve()
+    return is_path(given) and Path(given).resolve() == path.resolve()
 
 
-def _listed(
-    inputs: Place | Sequence[Place], out: Place, mask: Any
-) -> tuple[list[Input], list[str]]:
-    """Return the inputs, and their folders as seen from `out`, so that both can move together."""
-    given = [inputs] if isinstance(inputs, (str, os.PathLike)) else inputs
-    sources, folders = list_inputs([Path(path) for path in given])
-    if isinstance(mask, (str, os.PathLike)):
-        sources = [one for one in sources if one.path != Path(os.path.abspath(mask))] or sources
+def _listed(inputs: Any, out: Place, stack: bool, mask: Any) -> Listing:
     if Path(out).exists() and not Path(out).is_dir():
         raise OptionError(f"{out} is a file; the output must be a folder")
-    drive = Path(out).absolute().drive
-    return sources, [os.path.relpath(f, out) if Path(f).drive == drive else f for f in folders]
+    given = [Path(path) for path in ([inputs] if is_path(inputs) else inputs)]
+    return listing(given, Path(out), stack, Path(mask) if is_path(mask) else None)
 
 
 def _given_model(model: Model | Place) -> Model:
@@ -184,14 +184,3 @@ def _check_binary(recipe: Recipe, model: Model | None) -> None:
                 f'binary must be class numbers or names, "brightest", "darkest" or a colour like '
                 f'"#ff8c00", not {one!r}'
             )
-
-
-def _pixel_size(pixel_size: float | str | None) -> tuple[float, float, str] | None:
-    if pixel_size is None:
-        return None
-    found = re.fullmatch(r"\s*(\d*\.?\d+(?:[eE][-+]?\d+)?)\s*([^\W\d]*)\s*", str(pixel_size))
-    if not found or not is_number(side := float(found[1]), 1e-100, 1e100):
-        raise OptionError(
-            f'pixel_size must be a length above 0, such as 0.5 or "0.5 mm", not {pixel_size!r}'
-        )
-    return side, side, found[2]

@@ -5,42 +5,99 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
-from fcmseg.batch.records import Checksum, Stamp
+from fcmseg.batch.records import OVERVIEWS, Checksum, Stamp
 from fcmseg.errors import FileError, OptionError
 from fcmseg.io import folders, formats
-from fcmseg.outputs import is_output_name
+from fcmseg.io.file_sets import Source, paths_of
+from fcmseg.io.raster import decoding
+from fcmseg.io.text import in_words, natural_key
+from fcmseg.outputs import is_output, kind_in
 
 
 @dataclass(frozen=True)
 class Input:
     name: str  # under the inputs' common folder, with forward slashes; the outputs mirror it
-    path: Path
+    source: Source
+    place: str  # its path from the output folder, so that the two can move together
+
+    @property
+    def path(self) -> Path:
+        """Of several files, the first."""
+        return paths_of(self.source)[0]
 
     @property
     def is_video(self) -> bool:
-        return formats.is_video(self.path)
+        return isinstance(self.source, Path) and formats.is_video(self.source)
+
+    def files(self) -> list[Path]:
+        """All that it is read from."""
+        found = [file for path in paths_of(self.source) for file in _files(path)]
+        if (row := formats.format_by_name(self.path)) and row.joins_files:
+            with decoding(self.path):
+                found += row.handler().parts_of(self.path)
+        return found
 
 
-def list_inputs(given: Sequence[Path]) -> tuple[list[Input], list[str]]:
-    """Return the inputs in natural order, and the folders that they were looked for in."""
-    paths, roots, searched = list[Path](), list[Path](), list[str]()
-    for path in (Path(os.path.abspath(path)) for path in given):
-        if not path.exists():
-            raise OptionError(f"{path} does not exist")
-        if folders.holds_images(path):
-            # A folder that cannot be listed becomes an input, which fails with the reason.
-            paths.extend(folders.walk(path, is_output_name, unlisted_too=True))
-            roots.append(path)
-            searched.append(str(path))
-        else:
-            paths.append(path)
-            roots.append(path.parent)
-    if not paths:
-        raise FileError(f"there are no images or videos in {', '.join(searched) or 'the inputs'}")
-    root = os.path.commonpath(roots)
-    inputs = [Input(path.relative_to(root).as_posix(), path) for path in dict.fromkeys(paths)]
-    return sorted(inputs, key=lambda found: folders.natural_key(found.name)), searched
+class Listing(NamedTuple):
+    inputs: list[Input]  # in natural order
+    folders: list[str]  # that were searched, as seen from the output folder
+    passed_over: list[str]  # the files in them that are no inputs, but for this batch's outputs
+
+
+def listing(given: Sequence[Path], out: Path, stack: bool, mask: Path | None) -> Listing:
+    out, *paths = (Path(os.path.abspath(path)) for path in (out, *given))
+    if missing := [path for path in paths if not os.path.exists(path)]:
+        raise OptionError(f"{missing[0]} does not exist")
+    searched = [path for path in dict.fromkeys(paths) if folders.holds_images(path)]
+    named = [path for path in dict.fromkeys(paths) if path not in searched]
+    holds_only_outputs = not any(folder.is_relative_to(out) for folder in searched)
+
+    def is_ours(path: Path) -> bool:
+        if kind_in(path.name):
+            return path.is_relative_to(out) and (holds_only_outputs or is_output(path))
+        return path.parent == out and path.name.endswith(OVERVIEWS)
+
+    # A folder that cannot be listed becomes an input, which fails with the reason.
+    search = folders.Search(lambda p: is_output(p) or is_ours(p), stack, unlisted_too=True)
+    search.add_files(named)
+    for folder in searched:
+        search.add_folder(folder)
+    sources = list(dict.fromkeys(search.sources))
+    sources = [one for one in sources if not mask or one != Path(os.path.abspath(mask))] or sources
+    if not sources:
+        where = ", ".join(map(str, searched)) or "the inputs"
+        only = f", only {in_words(list(map(_described, search.passed_over)))}" * bool(
+            search.passed_over
+        )
+        raise FileError(f"there are no images or videos in {where}{only}")
+    root = Path(os.path.commonpath([*searched, *(path.parent for path in named)]))
+    inputs = _named(sources, root, out)
+    passed_over = [
+        _described(p, root) for p in search.passed_over if not is_ours(p) and p not in named
+    ]
+    return Listing(inputs, [_seen_from(out, folder) for folder in searched], passed_over)
+
+
+def _named(sources: list[Source], root: Path, out: Path) -> list[Input]:
+    seen, inputs = _seen_from(out, root), []
+    for source in sources:
+        name = paths_of(source)[0].relative_to(root).as_posix()
+        inputs.append(Input(name, source, os.path.normpath(f"{seen}/{name}")))
+    # A slice that is named beside its folder is also the first of its series.
+    by_name = {one.name: one for one in inputs}
+    return sorted(by_name.values(), key=lambda found: natural_key(found.name))
+
+
+def _seen_from(out: Path, path: Path) -> str:
+    return os.path.relpath(path, out) if path.drive == out.drive else str(path)
+
+
+def _described(path: Path, root: Path | None = None) -> str:
+    name = path.relative_to(root).as_posix() if root else path.name
+    kind = "named as an output" if is_output(path) else formats.unread_name(path)
+    return f"{name} ({kind})" if kind else name
 
 
 def _files(path: Path) -> list[Path]:
@@ -51,27 +108,33 @@ def checksum(content: bytes | Path) -> Checksum:
     """The size and CRC of some bytes, a file, or a Zarr array's folder."""
     if isinstance(content, bytes):
         return len(content), zlib.crc32(content)
+    return _checksum_of(_files(content))
+
+
+def _checksum_of(files: Sequence[Path]) -> Checksum:
     size = crc = 0
-    for path in _files(content):
+    for path in files:
         with path.open("rb") as file:
             while block := file.read(1 << 20):
                 size, crc = size + len(block), zlib.crc32(block, crc)
     return size, crc
 
 
-def _times(path: Path) -> tuple[int, int, int]:
-    stats = [file.stat() for file in _files(path)]
+def _times(files: Sequence[Path]) -> tuple[int, int, int]:
+    stats = [file.stat() for file in files]
     size = sum(stat.st_size for stat in stats)
     return size, sum(stat.st_mtime_ns for stat in stats), sum(stat.st_ctime_ns for stat in stats)
 
 
-def stamp_of(path: Path) -> Stamp:
-    return Stamp(_times(path), checksum(path))
+def stamp_of(source: Input) -> Stamp:
+    files = source.files()
+    return Stamp(_times(files), _checksum_of(files), source.place)
 
 
-def unchanged(path: Path, before: Stamp) -> bool:
+def unchanged(source: Input, before: Stamp) -> bool:
     """By its times if they are the same, and else by its content: a copied folder is no change."""
     try:
-        return _times(path) == before.times or checksum(path) == before.content
+        files = source.files()
+        return _times(files) == before.times or _checksum_of(files) == before.content
     except OSError:
         return False

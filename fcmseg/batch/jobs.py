@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from fcmseg.batch import inputs
 from fcmseg.batch.failures import FILE_ERRORS, Failure
@@ -46,6 +47,7 @@ class Unreadable:
     source: Input
     failure: Failure
     n_frames: int  # of a video, that were taken before it failed
+    stamp: Stamp | None = None  # of that video
 
 
 Job = ImageJob | VideoEnd | Unreadable
@@ -70,16 +72,17 @@ class Jobs:
                 yield from self._of_video(source, gap)
                 continue
             try:
-                streamed = self.may_stream and formats.is_large(source.path)
+                is_file = isinstance(source.source, Path)
+                streamed = self.may_stream and is_file and formats.is_large(source.path)
             except FILE_ERRORS as error:
                 yield Unreadable(source, Failure.of(error), 0)
             else:
                 yield ImageJob(source, index % gap == 0, streamed)
 
     def _of_video(self, source: Input, gap: int) -> Iterator[Job]:
-        taken = 0
+        taken, stamp = 0, None
         try:
-            stamp = inputs.stamp_of(source.path)
+            stamp = inputs.stamp_of(source)
             for frame in video.read_frames(
                 source.path, self.options.every, self.options.max_pixels
             ):
@@ -87,7 +90,7 @@ class Jobs:
                 if not self.is_done(job):
                     yield job
         except FILE_ERRORS as error:
-            yield Unreadable(source, Failure.of(error), taken)
+            yield Unreadable(source, Failure.of(error), taken, stamp)
         else:
             yield VideoEnd(source, stamp, taken)
 

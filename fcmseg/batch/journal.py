@@ -7,7 +7,10 @@ format.
 
 import contextlib
 import hashlib
+import itertools
 import json
+import os
+import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
@@ -17,7 +20,7 @@ import msgspec
 from msgspec import Struct
 
 from fcmseg.batch.inputs import checksum
-from fcmseg.batch.records import Checksum
+from fcmseg.batch.records import FIT_KEY, OVERVIEWS, Checksum
 from fcmseg.errors import FileError
 from fcmseg.io import writing
 
@@ -49,6 +52,9 @@ class Journal:
         self._lines: dict[str, dict[str, Any]] = {}  # the last for each key
         self._written: dict[str, list[Checksum]] = {}  # what each file may hold, newest last
         self._n_lines = 0
+        self._vouched: set[str] = set()  # the files that a sound line names
+        self._has_run = self._is_damaged = self._lacks_images = False
+        self.notes: list[str] = []
         self._file: BinaryIO
 
     @contextlib.contextmanager
@@ -92,20 +98,40 @@ class Journal:
             return False
 
     def check_free(self, name: str, content: Content | None = None) -> None:
-        path = self.folder / name
-        if not path.exists() or self._is_ours(name):
-            return
-        # Nothing is lost by completing a file, as one cut short by a power failure.
-        short = (
-            isinstance(content, bytes) and path.is_file() and path.stat().st_size <= len(content)
-        )
-        if short and isinstance(content, bytes) and content.startswith(path.read_bytes()):
+        if not self._is_in_the_way(name, content) or self._may_be_ours(name):
             return
         changed = name in self._written
         why = "has been changed since fcmseg wrote it" if changed else "was not written by fcmseg"
         raise FileError(
-            f"{path} {why}, so it is left alone; move it away, or choose another output folder"
+            f"{self.folder / name} {why}, so it is left alone; "
+            "move it away, or choose another output folder"
         )
+
+    def _is_in_the_way(self, name: str, content: Content | None) -> bool:
+        path = self.folder / name
+        if not path.exists() or self._is_ours(name):
+            return False
+        if not isinstance(content, bytes) or not path.is_file():
+            return content is None or checksum(content) != checksum(path)
+        # Nothing is lost by completing a file, as one cut short by a power failure.
+        return path.stat().st_size > len(content) or not content.startswith(path.read_bytes())
+
+    def _may_be_ours(self, name: str) -> bool:
+        """Whether its record may have been lost."""
+        if name in OVERVIEWS:
+            return self._is_damaged or (self._has_run and name not in self._vouched)
+        return self._lacks_images and name not in self._vouched
+
+    def set_aside(self, name: str) -> None:
+        """Keep a file under another name."""
+        path = self.folder / name
+        names = (path.with_name(f"earlier-{i}.{path.name}") for i in itertools.count(1))
+        kept = next(one for one in names if not one.exists() or checksum(one) == checksum(path))
+        if kept.exists():
+            writing.remove(path)
+        else:
+            path.rename(kept)
+        self.notes.append(f"The {name} of an earlier run is now {kept.name}.")
 
     def commit(
         self,
@@ -116,8 +142,11 @@ class Journal:
     ) -> None:
         """Record `files` under `key`, and put them in place. Earlier ones go, unless `kept`."""
         files = files or {}
-        for name, content in files.items():
-            self.check_free(name, content)
+        in_the_way = [name for name, content in files.items() if self._is_in_the_way(name, content)]
+        for name in in_the_way:
+            self.check_free(name, files[name])
+        for name in in_the_way:
+            self.set_aside(name)
         marks = {**(kept or {}), **{name: checksum(content) for name, content in files.items()}}
         for name in set(self.files_of(key)) - set(marks):
             if (self.folder / name).exists() and self._is_ours(name):
@@ -145,8 +174,12 @@ class Journal:
             data = data[self._file.write(data) :]
         self._note(line)
 
-    def _note(self, line: dict[str, Any]) -> None:
-        self._lines[line["key"]] = line
+    def _note(self, line: dict[str, Any], is_sound: bool = True) -> None:
+        """The files of a damaged line still count, since a file that matches them is ours."""
+        self._lines[line["key"]] = (
+            line if is_sound else {"key": line["key"], "files": line["files"]}
+        )
+        self._vouched.update(line["files"] if is_sound else ())
         self._n_lines += 1
         for name, mark in line["files"].items():
             marks = self._written.setdefault(name, [])
@@ -154,18 +187,24 @@ class Journal:
                 marks.append(mark)
 
     def _load(self) -> None:
-        header = {"format": FORMAT, "version": VERSION}
+        header: dict[str, Any] = {"format": FORMAT, "version": VERSION}
+        sound = set[str]()  # the keys that have such a line
         if not self._path.exists():
             writing.write_bytes(self._path, _encoded([header]), self.scratch)
         with self._path.open("r+b") as file:
             text = b"\n"
             for text in file:
-                with contextlib.suppress(ValueError, msgspec.ValidationError):  # a torn line
+                try:
                     line = msgspec.convert(json.loads(text), dict[str, Any])
                     if line.get("format") == FORMAT:
-                        header = line
+                        header = {"format": FORMAT, "version": line.get("version")}
                     elif all(map(_stays_inside, files := msgspec.convert(line, _Line).files)):
-                        self._note(line | {"files": files})
+                        is_sound = _is_sound(text, line)
+                        self._is_damaged |= not is_sound
+                        sound.update([line["key"]] * is_sound)
+                        self._note(line | {"files": files}, is_sound)
+                except (ValueError, RecursionError, msgspec.ValidationError):
+                    self._is_damaged = True
             if header.get("version") != VERSION:
                 raise FileError(
                     f"{self.folder} holds a batch of format {header.get('version')}; "
@@ -173,6 +212,10 @@ class Journal:
                 )
             if not text.endswith(b"\n"):
                 file.write(b"\n")
+        # Each image's preview is written just after its record.
+        n_previews = len(os.listdir(self.preview_path("").parent))
+        self._has_run = n_previews > 0
+        self._lacks_images = n_previews > len(sound - {*OVERVIEWS, FIT_KEY})
         if self._n_lines > 3 * len(self._lines) + 64 and self._no_file_needs_an_old_line():
             writing.write_bytes(self._path, _encoded([header, *self._lines.values()]), self.scratch)
 
@@ -185,6 +228,14 @@ def _stays_inside(name: str) -> bool:
     return not Path(name).is_absolute() and ".." not in Path(name).parts
 
 
+def _is_sound(text: bytes, line: dict[str, Any]) -> bool:
+    """A line ends with the CRC of what comes before. Those of fcmseg 0.1.0 have none."""
+    if "crc" not in line:
+        return list(line)[-1] == "files"
+    return bool(line.pop("crc") == zlib.crc32(text[: text.rfind(b',"crc":')]))
+
+
 def _encoded(lines: Iterable[dict[str, Any]]) -> bytes:
     """Python's JSON, since msgspec's cannot hold a file name that is not Unicode."""
-    return b"".join(json.dumps(line, separators=(",", ":")).encode() + b"\n" for line in lines)
+    texts = (json.dumps(line, separators=(",", ":")).encode()[:-1] for line in lines)
+    return b"".join(b'%s,"crc":%d}\n' % (text, zlib.crc32(text)) for text in texts)

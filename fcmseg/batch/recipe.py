@@ -1,10 +1,13 @@
 """One image's work, from its file to the bytes of its outputs. It may run on another machine."""
 
+import functools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from fcmseg import pipeline, threads
 from fcmseg.api.models import Model
@@ -12,7 +15,6 @@ from fcmseg.batch import inputs
 from fcmseg.batch.jobs import ImageJob
 from fcmseg.batch.journal import Content
 from fcmseg.batch.records import ImageRecord, Legend
-from fcmseg.engine.classes import areas_of
 from fcmseg.fit_data import Contribution, OneImage, contribution_of
 from fcmseg.io import formats, writing
 from fcmseg.io.formats.handler import Handler
@@ -20,9 +22,12 @@ from fcmseg.io.formats.photos import encode_jpeg
 from fcmseg.io.image import Image
 from fcmseg.io.opening import open_image
 from fcmseg.io.stored_image import Runner, on_threads
+from fcmseg.kernels.views import Array
+from fcmseg.measure import frame_areas
 from fcmseg.options import Options
 from fcmseg.outputs import OUTPUTS
 from fcmseg.palettes import hex_of
+from fcmseg.prepared import LabelledBlock
 from fcmseg.previews import thinning
 from fcmseg.representations.plain import Plain
 from fcmseg.representations.tally import compacted
@@ -71,40 +76,54 @@ class Recipe:
         part = self.contribution(job, run)
         return part and part._replace(samples=part.samples.map(compacted))
 
+    def check(self, job: ImageJob, run: Runner = on_threads) -> None:
+        """Raise if the job could add nothing to the shared classes."""
+        if part := self.contribution(job, run):
+            part.samples.map(len).reduce(sum)
+
     def fit_alone(self, job: ImageJob, run: Runner = on_threads) -> tuple[Model, list[str]]:
         """The classes of a batch's only image, just as `segment` finds them."""
         return pipeline.fit(OneImage(self._image(job, run), self.options), self.options, Model)
 
     def segment(self, signature: str, job: ImageJob, run: Runner = on_threads) -> Done:
-        stamp, image = job.stamp or inputs.stamp_of(job.source.path), self._image(job, run)
+        stamp, image = job.stamp or inputs.stamp_of(job.source), self._image(job, run)
         if self.model:
             result, notes = pipeline.apply(self.model, image, 0.0), list[str]()
         else:
             result, notes = pipeline.fit_and_apply(image, self.options, Model, 0.0, self.names)
-        by_frame = [result.areas]
-        if len(image.shape) > 2 and image.in_memory:
-            by_frame = [areas_of(labels, result.model.n_classes) for labels in result.labels]
+        geometry, (areas, ground) = image.geometry, _areas(result)
+        files = dict(self._files(result, job))
+        states_names = geometry.is_on_a_map or any(name.endswith(".zarr") for name in files)
         record = ImageRecord(
             signature,
             stamp,
             job.streamed,
-            notes,
-            areas=[areas.tolist() for areas in by_frame],
+            [
+                note.replace(str(job.source.path), job.source.name)
+                for note in (*image.notes, *notes)
+            ],
+            areas=areas.astype(int).tolist(),
             misfit=result.misfit,
             exposure=result.exposure,
             time=job.frame.time if job.frame else None,
-            pixel_size=result.pixel_size,
+            # An area that is summed over slices is no size of anything.
+            pixel_size=None if len(image.shape) > 3 and not geometry.depth else result.pixel_size,
             classes=None if self.model else legend_of(result.model),
             probe=_probe(result) if self.model and job.probe else None,
+            depth=geometry.depth,
+            is_scan=geometry.scan is not None,
+            ground=ground.tolist() if geometry.ground_areas else None,
+            stated_names=(result.names or ()) if states_names else None,
         )
-        return Done(record, dict(self._files(result, job)), encode_jpeg(result.preview(PREVIEW)))
+        return Done(record, files, encode_jpeg(result.preview(PREVIEW)))
 
     def _image(self, job: ImageJob, run: Runner) -> Image:
-        source = job.frame or job.source.path
-        return open_image(source, self.options, stream=run if job.streamed else None)
+        source = job.frame or job.source.source
+        options = self.model.opening(self.options) if self.model else self.options
+        return open_image(source, options, stream=run if job.streamed else None)
 
     def _files(self, result: Segmentation[Model], job: ImageJob) -> Iterator[tuple[str, Content]]:
-        source = None if job.frame else formats.named_format(job.source.path)
+        source = formats.folder_format(job.source.path) if job.source.path.is_dir() else None
         handlers: dict[formats.Format, Handler] = {}  # each may share work between the layers
         for kind in self.kinds_for(job.streamed):
             layer = OUTPUTS[kind].layer(result, self.binary)
@@ -116,6 +135,22 @@ class Recipe:
             else:
                 handler.write(path := self.scratch / writing.partial_name(Path(name)), layer)
                 yield name, path
+
+
+def _areas(result: Segmentation[Model]) -> Array:
+    """As `frame_areas.in_block`. The slices of a volume count as frames if its depth is unknown."""
+    image, geometry = result.image, result.image.geometry
+    by_frame = "T" in geometry.axes or (
+        geometry.is_volume and not geometry.depth and image.in_memory
+    )
+    if not by_frame and not geometry.ground_areas:
+        return np.array([[result.areas]] * 2)
+    job = functools.partial(_areas_in, result.model.n_classes, by_frame)
+    return result.labelled.blocks.map(job).reduce(functools.partial(np.sum, axis=0))
+
+
+def _areas_in(n_classes: int, by_frame: bool, block: LabelledBlock) -> Array:
+    return frame_areas.in_block(block.labelled.labels, block.pixels, n_classes, by_frame)
 
 
 def legend_of(model: Model) -> Legend:
@@ -132,7 +167,7 @@ def _probe(result: Segmentation[Model]) -> tuple[float, float] | None:
     Both are shares of the range from black to white.
     """
     model, space = result.model, result.model.image_space
-    if not model.representation.by_color or not result.image.in_memory:
+    if not model.representation.by_color or not result.image.in_memory or space.normalize:
         return None
     part = result.image.whole("a probe").part(thinning(result.image.shape, PROBE))
     if len(part.keep) and not part.keep.any():

@@ -4,12 +4,15 @@ from msgspec import Struct
 
 Checksum = tuple[int, int]  # a file's size and CRC-32
 
+OVERVIEWS = MODEL, SUMMARY, REPORT = "model.json", "summary.csv", "report.html"
+
 
 class Stamp(Struct, frozen=True):
     """An input as it was read."""
 
     times: tuple[int, int, int]  # its size, and when its content and its status last changed
     content: Checksum
+    place: str | None = None  # its path from the output folder
 
 
 class FitPlan(Struct):
@@ -23,8 +26,8 @@ class FinishedFit(Struct):
     signature: str
     model: str  # as it is saved
     folders: list[str]  # that the inputs were looked for in, as seen from the output
-    planned_times: dict[str, tuple[int, int] | None]  # of inputs that were named one by one
-    missed: list[str]  # inputs that were away
+    planned_times: dict[str, tuple[int, int] | None]  # of some inputs, to know them again
+    missed: list[str]  # inputs that could not be read
     notes: list[str]
 
 
@@ -48,13 +51,19 @@ class ImageRecord(Stamped, omit_defaults=True):
 
     streamed: bool
     notes: list[str]
-    areas: list[list[int]]  # for each frame of a stack
+    areas: list[list[int]]  # in pixels, for each frame of a stack
     misfit: float
     exposure: float
     time: float | None
     pixel_size: tuple[float, float, str] | None
     classes: Legend | None = None  # if they are its own
     probe: tuple[float, float] | None = None  # RMS distance to the shared centres, and to its own
+    depth: float | None = (
+        None  # of a voxel, in the unit of `pixel_size`; each frame is then a volume
+    )
+    is_scan: bool = False
+    ground: list[list[float]] | None = None  # `areas` on the ground, where a map distorts them
+    stated_names: tuple[str, ...] | None = None  # of the classes, if its files state them
 
 
 class VideoRecord(Stamped):

@@ -24,6 +24,7 @@ from fcmseg.batch.records import (
 from fcmseg.batch.signatures import signature
 from fcmseg.batch.summary import Failed, Finished
 from fcmseg.batch.workers import Work, Workers
+from fcmseg.caching import cached_property
 from fcmseg.io import writing
 from fcmseg.outputs import kind_in
 
@@ -61,7 +62,7 @@ class Segmenting:
     _causes: dict[str, str] = field(default_factory=dict)  # of the failures, by key
     _n_frames: dict[str, int] = field(default_factory=dict)  # taken of each video, in this run
 
-    @functools.cached_property
+    @cached_property
     def signature(self) -> str:
         recipe, model = self.recipe, self.recipe.model
         # Names do not change a mask, unless `binary` picks by them.
@@ -78,6 +79,7 @@ class Segmenting:
             if failure := self._keep(job, outcome):
                 key = job.key if isinstance(job, ImageJob) else key_of(job.source.name)
                 self._causes[key] = failure.cause.replace(str(job.source.path), job.source.name)
+                self._forget(job)
         return [entry for source in self.run.sources for entry in self._entries_of(source)]
 
     def _keep(self, job: Job, outcome: Done | Failure | None) -> Failure | None:
@@ -90,19 +92,35 @@ class Segmenting:
 
     def _keep_image(self, job: ImageJob, done: Done) -> None:
         journal, kept = self.run.journal, {}
-        if self._is_current(job.key, done.record.stamp):  # kinds of output from an earlier run
+        before = journal.get(job.key, ImageRecord)
+        same_names = before and before.stated_names == done.record.stated_names
+        if same_names and self._is_current(job.key, done.record.stamp):  # other kinds of output
             earlier = journal.files_of(job.key).items()
             kept = {name: mark for name, mark in earlier if journal.holds({name: mark})}
-        writing.write_bytes(journal.preview_path(job.key), done.preview, journal.scratch)
+        journal.preview_path(job.key).unlink(missing_ok=True)
         journal.commit(job.key, done.record, done.files, kept)
+        writing.write_bytes(journal.preview_path(job.key), done.preview, journal.scratch)
         self.n_done += 1
 
     def _end_video(self, job: VideoEnd) -> None:
-        journal, name = self.run.journal, job.source.name
-        for key in journal.keys_under(frame_keys(name)):
-            if journal.files_of(key) and not self._is_current(key, job.stamp):
-                journal.commit(key)  # a frame that is no longer taken
-        journal.commit(key_of(name), VideoRecord(self.signature, job.stamp, job.n_frames))
+        self._forget_frames(job.source, job.stamp)
+        record = VideoRecord(self.signature, job.stamp, job.n_frames)
+        self.run.journal.commit(key_of(job.source.name), record)
+
+    def _forget(self, failed: Job) -> None:
+        """Remove the outputs of an input that has failed: they would pass for this run's."""
+        key = failed.key if isinstance(failed, ImageJob) else key_of(failed.source.name)
+        if not isinstance(failed, ImageJob):
+            self._forget_frames(failed.source, failed.stamp)
+        if self.run.journal.get(key, Stamped) or self.run.journal.files_of(key):
+            self.run.journal.commit(key)
+
+    def _forget_frames(self, video: Input, stamp: Stamp | None) -> None:
+        """Those of other content or other options."""
+        journal = self.run.journal
+        for key in journal.keys_under(frame_keys(video.name)):
+            if journal.files_of(key) and not (stamp and self._is_current(key, stamp)):
+                journal.commit(key)
 
     def _is_current(self, key: str, stamp: Stamp) -> bool:
         """Whether a record is of this content, and of these options and classes."""
@@ -117,6 +135,8 @@ class Segmenting:
         if not record or not self._is_current(key, stamp):
             return False
         if not self.recipe.model and not record.classes:
+            return False
+        if self.recipe.model and record.stated_names not in (None, self.recipe.model.names or ()):
             return False
         kinds = self.recipe.kinds_for(record.streamed)
         files = {
@@ -134,7 +154,7 @@ class Segmenting:
         record = self.run.journal.get(key, Stamped)
         if not record or record.signature != self.signature:
             return False
-        if not inputs.unchanged(source.path, record.stamp):
+        if not inputs.unchanged(source, record.stamp):
             return False
         frames = self._frames(source) if source.is_video else [None]
         return bool(frames) and all(
@@ -163,6 +183,6 @@ class Segmenting:
             assert record and legend
             yield Finished(source.name, frame, record, legend)
 
-    @functools.cached_property
+    @cached_property
     def _shared_legend(self) -> Legend | None:
         return legend_of(self.recipe.model) if self.recipe.model else None

@@ -1,5 +1,6 @@
 """The classes that a batch's images share: those of an earlier run, or newly fitted ones."""
 
+import contextlib
 import os
 from dataclasses import dataclass
 
@@ -13,9 +14,11 @@ from fcmseg.batch.recipe import Recipe
 from fcmseg.batch.records import FIT_KEY, FinishedFit, FitPlan, Stamped, key_of
 from fcmseg.batch.runner import Run
 from fcmseg.batch.signatures import signature
+from fcmseg.errors import FileError
 from fcmseg.fit_data import Pool
 
 STAGE = "Finding classes"
+NOTED_INPUTS = 32  # by which a run that stopped right after its fit knows its inputs again
 
 
 @dataclass
@@ -29,7 +32,8 @@ class SharedClasses:
         journal, wanted = self.run.journal, signature(self.recipe.options)
         saved = journal.get(FIT_KEY, FinishedFit)
         if saved and saved.signature == wanted and not refit and self._still_applies(saved):
-            return storage.loads(saved.model, str(journal.folder), Model), saved.notes
+            with contextlib.suppress(FileError):  # a damaged record
+                return storage.loads(saved.model, str(journal.folder), Model), saved.notes
         # Should this run stop, the next must still know of a file that has meanwhile vanished.
         names, earlier = {source.name for source in self.run.sources}, journal.get(FIT_KEY, FitPlan)
         planned = names.union(earlier.planned if earlier and earlier.signature == wanted else ())
@@ -37,7 +41,8 @@ class SharedClasses:
         missed = planned - names
         model, notes = self._fit_alone() if self.run.alone else self._fit_all(missed)
         if model:
-            times = {} if self.folders else {s.name: _size_and_time(s) for s in self.run.sources}
+            noted = self.run.sources[:: 1 + len(names) // NOTED_INPUTS if self.folders else 1]
+            times = {source.name: _size_and_time(source) for source in noted}
             text = storage.dumps(model)
             journal.commit(
                 FIT_KEY, FinishedFit(wanted, text, self.folders, times, sorted(missed), notes)
@@ -45,16 +50,20 @@ class SharedClasses:
         return model, notes
 
     def _still_applies(self, saved: FinishedFit) -> bool:
-        """The inputs are the same folders, or include a known file; and none that it missed."""
+        """The inputs include a known file, and none that the fit missed and that is now whole."""
         sources = self.run.sources
-        if any(s.name in saved.missed and os.access(s.path, os.R_OK) for s in sources):
+        if not any(self._is_known(source, saved) for source in sources):
             return False
-        same_folders = bool(self.folders) and self.folders == saved.folders
-        return same_folders or any(self._is_known(source, saved) for source in sources)
+        return not any(self._is_whole(source) for source in sources if source.name in saved.missed)
+
+    def _is_whole(self, source: Input) -> bool:
+        jobs = Jobs([source], self.recipe.options, self.recipe.works_by_blocks)
+        outcomes = self.run.workers.in_order(self.recipe.check, jobs, alone=True)
+        return not any(isinstance(job, Unreadable) or failure for job, failure in outcomes)
 
     def _is_known(self, source: Input, saved: FinishedFit) -> bool:
         record = self.run.journal.get(key_of(source.name), Stamped)
-        if record and inputs.unchanged(source.path, record.stamp):
+        if record and inputs.unchanged(source, record.stamp):
             return True
         times = saved.planned_times
         return source.name in times and _size_and_time(source) == times[source.name]
@@ -67,20 +76,20 @@ class SharedClasses:
         return outcome if isinstance(outcome, tuple) else (None, [])
 
     def _fit_all(self, missed: set[str]) -> tuple[Model | None, list[str]]:
-        """A file that fails is passed over, since the next stage reports it. It may be `missed`."""
+        """A file that fails is passed over, since the next stage reports it. It is `missed`."""
         recipe, pool = self.recipe, Pool(self.recipe.options, strict=False)
         work = recipe.small_contribution if self.run.workers.remote else recipe.contribution
         for job, part in self.run.outcomes(STAGE, work, self._jobs()):
             if isinstance(job, Unreadable):
                 part = job.failure
             failure = part if isinstance(part, Failure) else attempted(pool.add, part)
-            if failure and failure.may_pass:
+            if failure:
                 missed.add(job.source.name)
         return pipeline.fit(pool, recipe.options, Model) if pool.n_images else (None, [])
 
 
 def _size_and_time(source: Input) -> tuple[int, int] | None:
-    if not source.path.exists():
+    if not os.path.exists(source.path):
         return None
     stat = source.path.stat()
     return stat.st_size, stat.st_mtime_ns

@@ -37,6 +37,10 @@ _LEFT_OUT = {
     "every": 1,
     "sample_weight": None,
     "normalize": None,
+    "channels": None,
+    "stack": False,
+    "pixel_size": None,
+    "unmarked": "auto",
 }
 
 

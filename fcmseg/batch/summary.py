@@ -2,19 +2,22 @@
 
 import csv
 import io
-import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from fcmseg.api.models import Model
+from fcmseg.batch import naming
 from fcmseg.batch.records import ImageRecord, Legend
 from fcmseg.io.text import for_a_cell
+from fcmseg.lengths import Length
 
 COLUMNS = (
     *("file", "frame", "time", "class", "name", "center", "color", "pixels", "share"),
-    *("area", "unit", "misfit", "exposure", "flag", "error"),
+    *("area", "volume", "unit", "misfit", "exposure", "flag", "error"),
 )
 MISFIT = 1.5  # above this, an image is flagged
 EXPOSURE = 1.18  # and so is one that is this many times brighter or darker
@@ -43,36 +46,75 @@ class Failed(Entry):
 class Finished(Entry):
     record: ImageRecord
     legend: Legend
+    misnamed: Sequence[int] = ()  # the classes that are unlike those of their name elsewhere
+
+    @property
+    def exposure_side(self) -> int:
+        """-1 if it is too dark, 1 if too bright, and else 0."""
+        return (self.record.exposure >= EXPOSURE) - (self.record.exposure <= 1 / EXPOSURE)
 
     @property
     def is_misfit(self) -> bool:
-        return self.record.misfit > MISFIT or not 1 / EXPOSURE < self.record.exposure < EXPOSURE
+        return bool(self.record.misfit > MISFIT or self.exposure_side or self.misnamed)
 
     @property
     def shares(self) -> list[float]:
         return shares_of([sum(column) for column in zip(*self.record.areas, strict=True)])
 
-    def rows(self, pixel_size: tuple[float, float, str] | None) -> Iterator[dict[str, Any]]:
-        record, legend, size = self.record, self.legend, pixel_size or self.record.pixel_size
+    def name_of(self, number: int) -> str | None:
+        names = self.legend.names
+        return names[number] if names and number not in self.misnamed else None
+
+    def rows(self, pixel_size: Length | None) -> Iterator[dict[str, Any]]:
+        record, legend = self.record, self.legend
+        column, sizes, unit = _sizes(record, pixel_size)
         shared = {
             "time": record.time and round(record.time, 6),
-            "unit": size and size[2] and f"{size[2]}²",
+            "unit": unit,
             "misfit": round(record.misfit, 3),
             "exposure": round(record.exposure, 3),
-            "flag": "misfit" if self.is_misfit else None,
+            "flag": "misnamed" if self.misnamed else "misfit" if self.is_misfit else None,
         }
         for index, areas in enumerate(record.areas):
             for i, share in enumerate(shares_of(areas)):
                 yield shared | {
                     "frame": index if len(record.areas) > 1 else self.frame,
                     "class": i,
-                    "name": legend.names and legend.names[i],
+                    "name": self.name_of(i),
                     "center": legend.centers[i],
                     "color": legend.centers[i] and legend.colors[i],
                     "pixels": areas[i],
                     "share": round(share, 9),
-                    "area": size and float(f"{areas[i] * size[0] * size[1]:.10g}"),
+                    column: None if sizes is None else float(f"{sizes[index][i]:.10g}"),
                 }
+
+
+def _sizes(record: ImageRecord, given: Length | None) -> tuple[str, Any, str | None]:
+    """The column for the classes' sizes in real units, those for each frame, and their unit."""
+    size = (given.value, given.value, given.unit) if given else record.pixel_size
+    if size is None:
+        return "area", None, None
+    height, width, unit = size
+    areas = (
+        record.ground if record.ground and not given else np.multiply(record.areas, height) * width
+    )
+    if record.depth is None or record.pixel_size is None:
+        return "area", areas, unit and f"{unit}²"
+    if (depth := Length(record.depth, record.pixel_size[2]).value_in(unit)) is None:
+        return "volume", None, None
+    if record.is_scan and (centimetres := Length(1, unit).value_in("cm")):
+        return "volume", np.multiply(areas, depth * centimetres**3), "mL"
+    return "volume", np.multiply(areas, depth), unit and f"{unit}³"
+
+
+def with_misnamed(entries: list[Finished | Failed]) -> list[Finished | Failed]:
+    """Compare the images that have named classes of their own."""
+    named = [e for e in entries if isinstance(e, Finished) and e.record.classes and e.legend.names]
+    found = dict(zip(named, naming.misnamed([entry.legend for entry in named]), strict=True))
+    return [
+        replace(e, misnamed=found[e]) if isinstance(e, Finished) and e in found else e
+        for e in entries
+    ]
 
 
 def shares_of(areas: Sequence[int]) -> list[float]:
@@ -88,7 +130,8 @@ class Batch:
     entries: list[Finished | Failed]
     n_skipped: int  # finished by an earlier run
     notes: list[str]
-    pixel_size: tuple[float, float, str] | None = None
+    pixel_size: Length | None = None
+    passed_over: list[str] = field(default_factory=list)  # files that are no inputs
 
     @property
     def finished(self) -> list[Finished]:
@@ -113,15 +156,24 @@ class Batch:
         probes = [entry.record.probe for entry in self.finished if entry.record.probe]
         if len(probes) < 2:
             return False
-        shared, own = (
-            math.sqrt(sum(x * x for x in side) / len(probes)) for side in zip(*probes, strict=True)
-        )
-        return shared > UNLIKE * own and shared - own > VISIBLE
+        # A few frames that are all too dark, or all too bright, are flagged. Classes of their own
+        # would hide them.
+        sides = [entry.exposure_side for entry in self.finished if entry.exposure_side]
+        if len(set(sides)) == 1 and len(sides) <= max(1, self.n_images // 4):
+            return False
+        shared, own = np.sqrt(np.mean(np.square(probes), axis=0))
+        return bool(shared > UNLIKE * own and shared - own > VISIBLE)
+
+    @property
+    def columns(self) -> list[str]:
+        has_volumes = any(entry.record.depth for entry in self.finished)
+        return [column for column in COLUMNS if column != "volume" or has_volumes]
 
     def rows(self) -> Iterator[dict[str, Any]]:
         """The rows of summary.csv."""
+        empty = dict.fromkeys(self.columns)
         for entry in self.entries:
-            row = dict.fromkeys(COLUMNS) | {"file": entry.file, "frame": entry.frame}
+            row = empty | {"file": entry.file, "frame": entry.frame}
             if isinstance(entry, Failed):
                 yield row | {"flag": "failed", "error": entry.cause}
             else:
@@ -135,7 +187,7 @@ def table(batch: Batch) -> bytes:
     """CSV, with the byte order mark by which Excel knows UTF-8."""
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow(COLUMNS)
+    writer.writerow(batch.columns)
     writer.writerows([_cell(value) for value in row.values()] for row in batch.rows())
     return text.getvalue().encode("utf-8-sig", "backslashreplace")
 

@@ -2,7 +2,7 @@
 
 import itertools
 import sys
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -13,16 +13,16 @@ import fcmseg
 from fcmseg.cli import flags
 from fcmseg.cli.flags import flag, say
 from fcmseg.engine.methods import METHODS
-from fcmseg.engine.settings import NORMALIZATIONS
 from fcmseg.errors import OptionError
 from fcmseg.io.text import printable
 
 if TYPE_CHECKING:
     from fcmseg.io.tables.columns import Measurements
-    from fcmseg.io.tables.sheets import Table
+    from fcmseg.io.tables.table import Table
 
 MOST_LEVELS = 40
 MOST_NAMES = 60
+ROWS_AT_ONCE = 1 << 14
 
 
 def cluster(
@@ -39,7 +39,7 @@ def cluster(
             "measurements."
         ),
     ] = None,
-    normalize: Annotated[str | None, flag("normalize", f"{', '.join(NORMALIZATIONS)}.")] = None,
+    normalize: flags.Normalize = None,
     weights: Annotated[
         str | None, typer.Option(help="The column that holds the rows' weights.")
     ] = None,
@@ -80,7 +80,8 @@ def cluster(
 ) -> None:
     """Cluster a table's rows, and write them back with class and memberships."""
     options = flags.options_in(locals())
-    from fcmseg.io.tables import sheets
+    from fcmseg.io.tables import delimited, saving
+    from fcmseg.io.tables import table as tables
     from fcmseg.io.tables.columns import measurements
 
     if not path.exists():
@@ -89,7 +90,9 @@ def cluster(
         raise OptionError(f"{out} is the input; choose another name")
     if decimal not in (None, ".", ","):
         raise OptionError(f"decimal must be . or , and not {decimal!r}")
-    table = sheets.read(path, sheet, encoding, header)
+    table = tables.read(path, sheet, encoding, header)
+    if out:
+        saving.check_free(out, table)
     weighing = measurements(table, [weights], decimal, skip_missing) if weights else None
     data = measurements(
         table, flags.listed(columns), decimal, skip_missing, weighing.columns if weighing else ()
@@ -100,41 +103,44 @@ def cluster(
     _tell_reading(table, data, int(whole.sum()))
     if weighing:
         options["sample_weight"] = weighing.values[whole, 0]
+    used = data.values if whole.all() else data.values[whole]
     if method == "relation":
         names = list(itertools.compress(_row_names(table, data), whole))
-        added = {"group": _by_relation(data.values[whole], names, similarity, level, options)}
+        groups = _by_relation(used, names, similarity, level, options)
+        titles, results = ["group"], ([group] for group in groups.tolist())
     else:
-        result = fcmseg.cluster(data.values[whole], **options)
+        result = fcmseg.cluster(used, **options)
         for i, (center, share) in enumerate(zip(result.centers, result.shares, strict=True)):
             say(f"{i:>3}  {share:6.1%}  centre {', '.join(f'{x:.5g}' for x in center[:12])}")
-        added = {"class": result.labels} | {
-            f"membership_{i}": u.round(6) for i, u in enumerate(result.memberships.T)
-        }
-    typed = bool(out and out.suffix.lower() == ".xlsx")
-    rows, separator = (
-        _rows(table, data, whole, added, typed),
-        (table.separator or ",").replace(" ", "\t"),
-    )
+        titles = ["class", *(f"membership_{i}" for i in range(len(result.centers)))]
+        results = _classes_of(used, result.model)
+    rows = _rows(table, data, whole, titles, results, typed=bool(out and saving.is_workbook(out)))
+    separator = (table.lines.separator or ",").replace(" ", "\t")
     if out:
-        sheets.write(out, rows, separator, data.decimal)
+        saving.write(out, rows, separator, data.decimal)
     elif method != "relation":
-        text = sheets.as_csv(rows, separator, data.decimal).replace("\r\n", "\n")
         if sys.stdout.isatty():
-            text = "\n".join(
-                "\t".join(map(printable, line.split("\t"))) for line in text.split("\n")
-            )
-        sys.stdout.buffer.write(text.encode())
+            rows = ([printable(c) if isinstance(c, str) else c for c in row] for row in rows)
+        delimited.write(sys.stdout, rows, separator, data.decimal, "\n")
+
+
+def _classes_of(rows: Any, model: "fcmseg.Model") -> Generator[list[Any], None, None]:
+    """Each row's class and memberships, a few rows at a time, as all may not fit in memory."""
+    for start in range(0, len(rows), ROWS_AT_ONCE):
+        part = model.predict(rows[start : start + ROWS_AT_ONCE])
+        for label, u in zip(part.labels.tolist(), part.memberships.round(6).tolist(), strict=True):
+            yield [label, *u]
 
 
 def _tell_reading(table: "Table", data: "Measurements", n_used: int) -> None:
-    for note in table.notes:
+    for note in table.lines.notes:
         say(note)
     used = ", ".join(table.header[i] for i in data.columns[:MOST_NAMES])
     others = ", ".join(
         title or "(unnamed)" for i, title in enumerate(table.header) if i not in data.columns
     )
     say(
-        f"Clustering {n_used} of {len(table.lines)} rows on {used}"
+        f"Clustering {n_used} of {table.n_rows} rows on {used}"
         + (f"; not on {others}." if others else ".")
     )
 
@@ -143,7 +149,7 @@ def _row_names(table: "Table", data: "Measurements") -> list[str]:
     column = next((i for i in range(len(table.header)) if i not in data.columns), None)
     return [
         str(i if column is None else cells[column]).removesuffix(".0")
-        for i, (_, cells) in enumerate(table.lines, 1)
+        for i, (_, cells) in enumerate(table.rows(), 1)
     ]
 
 
@@ -179,21 +185,18 @@ def _by_relation(
 
 
 def _rows(
-    table: "Table", data: "Measurements", whole: Any, added: dict[str, Any], typed: bool
-) -> Iterator[list[Any]]:
+    table: "Table", data: "Measurements", whole: Any, added: list[str],
+    results: Iterator[list[Any]], typed: bool,
+) -> Iterator[list[Any]]:  # fmt: skip
+    """With `typed`, the measurements are numbers, and not the text that they were read from."""
     titles = list(table.header)
     for title in added:
-        titles.append(
-            next(
-                t
-                for t in (title, *(f"{title}_{n}" for n in range(2, len(titles) + 3)))
-                if t not in titles
-            )
-        )
+        numbered = (f"{title}_{n}" for n in itertools.count(2))
+        titles.append(next(t for t in itertools.chain([title], numbered) if t not in titles))
     yield titles
-    results = zip(*(column.tolist() for column in added.values()), strict=True)
-    for (_, cells), values, used in zip(table.lines, data.values.tolist(), whole, strict=True):
-        row = list(cells)
-        for column, value in zip(data.columns, values, strict=True) if typed and used else ():
-            row[column] = value
-        yield row + (list(next(results)) if used else [""] * len(added))
+    for index, ((_, cells), used) in enumerate(zip(table.rows(), whole, strict=True)):
+        row = cells + (next(results) if used else [""] * len(added))
+        if typed and used:
+            for column, value in zip(data.columns, data.values[index].tolist(), strict=True):
+                row[column] = value
+        yield row

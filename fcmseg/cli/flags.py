@@ -1,13 +1,16 @@
 """The flags that several commands take. An unset flag leaves the option's one default in force."""
 
+import csv
+import glob
 import sys
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from fcmseg.engine.settings import DEFUZZIFIERS, STARTS
+from fcmseg.engine.settings import DEFUZZIFIERS, NORMALIZATIONS, STARTS
 from fcmseg.errors import OptionError
-from fcmseg.io.text import printable
+from fcmseg.io.text import natural_key, printable
 from fcmseg.options import Options
 
 
@@ -44,6 +47,13 @@ MinSize = Annotated[
     int | None, flag("min_size", "Regions below this many pixels join their neighbours.")
 ]
 MaxPixels = Annotated[int | None, flag("max_pixels", "Refuse larger images.")]
+ChannelAxis = Annotated[str | None, flag("channel_axis", "Where a file has its bands; or none.")]
+Channels = Annotated[str | None, flag("channels", "The bands to use, from 0: 3,2,1.")]
+Stack = Annotated[
+    bool | None,
+    flag("stack", "The files, or each folder's, are the bands of one image.", "--stack"),
+]
+Normalize = Annotated[str | None, flag("normalize", f"{', '.join(NORMALIZATIONS)}.")]
 Names = Annotated[str | None, typer.Option(help="The classes' names, in their order: a,b,c.")]
 
 
@@ -52,11 +62,11 @@ def options_in(flags: dict[str, Any]) -> dict[str, Any]:
     given = {
         name: value for name, value in flags.items() if hasattr(Options, name) and value is not None
     }
-    for name in ("n_clusters", "n_init", "smooth", "superpixels", "channel_axis"):
+    for name in ("n_clusters", "n_init", "smooth", "superpixels", "channel_axis", "unmarked"):
         if name in given:
             given[name] = number_or_word(given[name])
-    if "roi" in given:
-        given["roi"] = tuple(map(number_or_word, given["roi"].split(",")))
+    for name in {"roi", "channels"} & set(given):
+        given[name] = tuple(map(number_or_word, given[name].split(",")))
     if any(character.isdigit() for character in given.get("init", "")):
         given["init"] = [
             list(map(number_or_word, row.split(","))) for row in given["init"].split(";")
@@ -75,8 +85,6 @@ def number_or_word(text: str) -> Any:
 
 def listed(text: str | None) -> list[str] | None:
     """Split at commas; a name that holds one goes in double quotes."""
-    import csv
-
     try:
         return (
             None
@@ -85,6 +93,15 @@ def listed(text: str | None) -> list[str] | None:
         )
     except csv.Error as error:
         raise OptionError(f"cannot split {text!r} at its commas: {error}") from None
+
+
+def expanded(paths: list[Path]) -> list[Path]:
+    """Windows' shells pass wildcards on as they are. A file that has such a name is that file."""
+    found = []
+    for path in paths:
+        matches = [] if path.exists() else glob.glob(str(path), recursive=True)
+        found += [Path(match) for match in sorted(matches, key=natural_key)] or [path]
+    return found
 
 
 def say(text: object) -> None:

@@ -1,6 +1,9 @@
 """The `fcmseg` command."""
 
 import gc
+import io
+import logging
+import os
 import re
 import sys
 import warnings
@@ -47,6 +50,9 @@ def run(arguments: list[str] | None = None) -> int:
             )
     except (KeyboardInterrupt, typer.Abort):
         return INTERRUPTED
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return FAILED
     except (InputError, SetupError, OSError, MemoryError, ImportError) as error:
         say(f"fcmseg: {cause_of(error)}")
         return WRONG_CALL if isinstance(error, OptionError) else FAILED
@@ -74,6 +80,15 @@ def _show_warning(message: Any, *where: Any, **more: Any) -> None:
 def main() -> None:
     # Collecting among Numba's many objects, as it loads and at exit, is a quarter of a short run.
     gc.set_threshold(200_000)
+    # A pipe on Windows has a code page, which lacks most letters.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(
+                encoding=None if stream.isatty() else "utf-8", errors="backslashreplace"
+            )
+    # What the readers remark on is either harmless, or ends in an error of ours.
+    for library in ("imagecodecs", "tifffile", "nibabel", "pydicom"):
+        logging.getLogger(library).addHandler(logging.NullHandler())
     status = run()
     gc.freeze()
     sys.exit(status)

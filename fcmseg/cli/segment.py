@@ -13,7 +13,7 @@ import fcmseg
 from fcmseg.cli import flags
 from fcmseg.cli.flags import flag, say
 from fcmseg.engine.methods import METHODS
-from fcmseg.io.text import printable
+from fcmseg.io.text import in_words, printable
 from fcmseg.options import COLOR_SPACES
 from fcmseg.outputs import OUTPUTS
 
@@ -26,7 +26,9 @@ Switch = typer.Option
 
 
 def segment(
-    inputs: Annotated[list[Path], typer.Argument(help="Images, videos, Zarr arrays or folders.")],
+    inputs: Annotated[
+        list[Path], typer.Argument(help="Images, scans, maps, videos, Zarr arrays or folders.")
+    ],
     out: Annotated[Path, typer.Option("-o", "--out", help="The folder to write to.")],
     n_clusters: flags.Count = None,
     each: Annotated[bool, Switch("--each", help="Give each image classes of its own.")] = False,
@@ -60,7 +62,8 @@ def segment(
     roi: Annotated[str | None, flag("roi", "The box to use: top,left,bottom,right.")] = None,
     every: Annotated[int | None, flag("every", "Take every Nth frame of a video.")] = None,
     pixel_size: Annotated[
-        str | None, typer.Option(help="A pixel's side, such as 0.5mm, for areas.")
+        str | None,
+        flag("pixel_size", "A pixel's side, such as 0.5mm; or each axis's: 2,0.5,0.5mm."),
     ] = None,
     method: Annotated[str | None, flag("method", f"{', '.join(METHODS)}.")] = None,
     m: flags.M = None,
@@ -73,9 +76,10 @@ def segment(
     random_state: flags.Seed = None,
     n_threads: flags.Threads = None,
     max_pixels: flags.MaxPixels = None,
-    channel_axis: Annotated[
-        str | None, flag("channel_axis", "Of a Zarr array: an axis, or none.")
-    ] = None,
+    channel_axis: flags.ChannelAxis = None,
+    channels: flags.Channels = None,
+    stack: flags.Stack = None,
+    normalize: flags.Normalize = None,
     scheduler: Annotated[
         str | None, typer.Option(help="Run on the Dask scheduler at this address.")
     ] = None,
@@ -87,8 +91,8 @@ def segment(
     )
     with _progress_bar() as progress:
         batch = fcmseg.segment_folder(
-            inputs, out, each=each, model=model, refit=refit, names=flags.listed(names), save=save,
-            binary=_binary(binary, flags.listed(names) or []), pixel_size=pixel_size,
+            flags.expanded(inputs), out, each=each, model=model, refit=refit, save=save,
+            names=flags.listed(names), binary=_binary(binary, flags.listed(names) or []),
             client=scheduler, progress=progress, **options,
         )  # fmt: skip
     _tell_troubles(batch)
@@ -131,17 +135,23 @@ def _tell_troubles(batch: "Batch") -> None:
     failures = [
         cause if name in cause else f"{name}: {cause}" for name, cause in batch.failures.items()
     ]
-    remarks = [f"{entry.title}: {note}" for entry in batch.finished for note in entry.record.notes]
+    remarks = [
+        note if entry.file in note else f"{entry.title}: {note}"
+        for entry in batch.finished
+        for note in entry.record.notes
+    ]
     for prefix, lines in (("fcmseg:", failures), ("Warning:", batch.notes + remarks)):
         for line in lines[:MOST_LISTED]:
             say(f"{prefix} {line}")
         if len(lines) > MOST_LISTED:
             say(f"{prefix} and {len(lines) - MOST_LISTED} more, in the report")
     if misfits := batch.misfits:
-        say(
-            f"Warning: the classes suit {len(misfits)} of the images badly (misfit), as "
-            f"{misfits[0]}; see the report"
-        )
+        trouble = "the classes suit {} of the images badly (misfit)"
+        if not batch.model:
+            trouble = "in {} of the images, a class is unlike that of its name in the others"
+        say(f"Warning: {trouble.format(len(misfits))}, as {misfits[0]}; see the report")
+    if batch.passed_over:
+        say(f"Passed over {in_words(batch.passed_over)}.")
 
 
 def _overview(batch: "Batch") -> str:
@@ -169,5 +179,6 @@ def _outcome(batch: "Batch") -> dict[str, Any]:
         "misfits": batch.misfits,
         "too_unlike": batch.too_unlike,
         "notes": batch.notes,
+        "passed_over": batch.passed_over,
         "rows": list(batch.rows()),
     }

@@ -18,6 +18,13 @@ def teach(
     ],
     out: Annotated[Path, typer.Option("-o", "--out", help="The model file to write.")],
     names: flags.Names = None,
+    unmarked: Annotated[
+        str | None,
+        flags.flag("unmarked", "The marks' number or colour where nothing is marked; or none."),
+    ] = None,
+    channel_axis: flags.ChannelAxis = None,
+    channels: flags.Channels = None,
+    stack: flags.Stack = None,
     min_size: flags.MinSize = None,
     random_state: flags.Seed = None,
     n_threads: flags.Threads = None,
@@ -40,6 +47,8 @@ def teach(
     model = fcmseg.teach(images, marks, flags.listed(names), **options)
     model.save(out)
     for i, (size, color) in enumerate(zip(model.record.sizes, model.palette(), strict=False)):
+        if not size:  # a number that the marks do not use
+            continue
         name = printable(model.names[i]) if model.names else ""
         print(f"{i:>3}  {hex_of(color)}  {size:>12,.0f} pixels marked  {name}".rstrip())
     print(f"Saved {printable(out)}")

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fcmseg.caching import cached_property
 from fcmseg.engine.iteration import Iteration
 from fcmseg.engine.methods.method import Method
 from fcmseg.engine.samples import Planes, Samples
@@ -36,7 +37,7 @@ class Classes:
     def centers(self) -> Array:
         return self.prototypes[:, : self.iteration.dims]
 
-    @functools.cached_property
+    @cached_property
     def _merged(self) -> bool:
         return not np.array_equal(self.owners, np.arange(len(self.owners)))
 

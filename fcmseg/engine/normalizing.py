@@ -1,11 +1,14 @@
 """Check a table's rows, and bring its columns to comparable scales."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fcmseg.errors import InputError, OptionError
 from fcmseg.kernels.views import Array
+
+ROWS_AT_ONCE = 1 << 16
 
 
 def to_rows(table: Any) -> tuple[Array, tuple[str, ...] | None]:
@@ -64,20 +67,49 @@ def to_weights(sample_weight: Any, n_rows: int) -> Array:
     return weights
 
 
+class Moments(NamedTuple):
+    """What the normalisations need to know of each column. Those of several parts can be added."""
+
+    weight: float
+    mean: Array
+    variance: Array
+    low: Array
+    high: Array
+
+    @classmethod
+    def of(cls, rows: Array, weights: Array | None = None) -> "Moments":
+        if len(rows) > ROWS_AT_ONCE:  # so as not to copy a long table
+            cuts = range(ROWS_AT_ONCE, len(rows), ROWS_AT_ONCE)
+            own = [None] * (1 + len(cuts)) if weights is None else np.split(weights, cuts)
+            parts = zip(np.split(rows, cuts), own, strict=True)
+            return cls.total([cls.of(part, w) for part, w in parts if w is None or w.any()])
+        used = rows if weights is None else rows[weights > 0]
+        mean = np.average(rows, axis=0, weights=weights)
+        variance = np.average((rows - mean) ** 2, axis=0, weights=weights)
+        weight = len(rows) if weights is None else float(weights.sum())
+        return cls(weight, mean, variance, used.min(axis=0), used.max(axis=0))
+
+    @classmethod
+    def total(cls, parts: Sequence["Moments"]) -> "Moments":
+        weights, means, variances, lows, highs = map(np.array, zip(*parts, strict=True))
+        between = cls.of(means, weights)
+        variance = between.variance + np.average(variances, axis=0, weights=weights)
+        return cls(between.weight, between.mean, variance, lows.min(axis=0), highs.max(axis=0))
+
+    def normalization(self, kind: str) -> tuple[Array, Array]:
+        """Return `origin` and `size` such that (rows - origin) / size is normalised."""
+        if kind == "z-score":
+            origin, size = self.mean, np.sqrt(self.variance) * (self.high > self.low)
+        elif kind == "min-max":
+            origin, size = self.low, self.high - self.low
+        else:
+            origin, size = 0 * self.mean, np.maximum(np.abs(self.low), np.abs(self.high))
+        return origin, np.where(size > 0, size, 1.0)
+
+
 def normalization(
     rows: Array, kind: str | None, weights: Array | None = None
 ) -> tuple[Array, Array]:
-    """Return `origin` and `size` such that (rows - origin) / size is normalised."""
-    origin, size = np.zeros(rows.shape[1]), np.ones(rows.shape[1])
     if kind is None:
-        return origin, size
-    used = rows if weights is None else rows[weights > 0]
-    low, high = used.min(axis=0), used.max(axis=0)
-    if kind == "z-score":
-        origin = np.average(rows, axis=0, weights=weights)
-        size = np.sqrt(np.average((rows - origin) ** 2, axis=0, weights=weights)) * (high > low)
-    elif kind == "min-max":
-        origin, size = low, high - low
-    else:
-        size = np.maximum(np.abs(low), np.abs(high))
-    return origin, np.where(size > 0, size, 1.0)
+        return np.zeros(rows.shape[1]), np.ones(rows.shape[1])
+    return Moments.of(rows, weights).normalization(kind)

@@ -1,10 +1,12 @@
 """The same samples at three sizes: small for the starts, coarse for solving, exact to confirm."""
 
-import functools
+import copy
 from abc import ABC, abstractmethod
+from dataclasses import replace
 
 import numpy as np
 
+from fcmseg.caching import cached_property
 from fcmseg.engine import summaries
 from fcmseg.engine.samples import Planes, Samples, Source
 from fcmseg.engine.summaries import Summary
@@ -38,16 +40,16 @@ class SampleSets(ABC):
     def exact(self) -> Source:
         return self.source
 
-    @functools.cached_property
+    @cached_property
     def compact(self) -> Source:
         """The exact samples in their smallest form; worth making before many exact sweeps."""
         return self.exact
 
-    @functools.cached_property
+    @cached_property
     @abstractmethod
     def coarse(self) -> Planes: ...
 
-    @functools.cached_property
+    @cached_property
     @abstractmethod
     def small(self) -> Planes: ...
 
@@ -63,22 +65,31 @@ class SampleSets(ABC):
         """Return a set between `coarse` and the exact one, if there is room for one."""
         return None
 
-    @functools.cached_property
+    def at_scale(self, length: float, place: Array) -> "SampleSets":
+        """The same samples, for classes that lie `length` apart near `place`, beside a far one."""
+        sets = copy.copy(self.finer() or self)
+        sets.spread, sets.extent = length, length
+        sets.rounding = self._rounding_at(float(np.linalg.norm(place)) + length)
+        return sets
+
+    @cached_property
     def spread(self) -> float:
         """The root of the total variance."""
         coarse = self.coarse
         variance = np.einsum("k,k", coarse.distances_to(coarse.mean), coarse.weights, dtype=float)
         return float(np.sqrt(variance / coarse.weights.sum()))
 
-    @functools.cached_property
+    @cached_property
     def extent(self) -> float:
         """The range of the coordinate that has the widest."""
         return float(np.ptp(self.coarse.planes, axis=1).max())
 
-    @functools.cached_property
+    @cached_property
     def rounding(self) -> float:
         """The shift of a centre that rounding alone can cause."""
-        size = float(np.sqrt(self.coarse.mean @ self.coarse.mean)) + self.spread
+        return self._rounding_at(float(np.sqrt(self.coarse.mean @ self.coarse.mean)) + self.spread)
+
+    def _rounding_at(self, size: float) -> float:
         return 2 * float(np.finfo(self.source.coordinates.real).eps) * size
 
 
@@ -95,7 +106,7 @@ class BinnedSets(SampleSets):
     def total_weight(self) -> float:
         return float(self.summary.weights.sum())
 
-    @functools.cached_property
+    @cached_property
     def summary(self) -> Summary:
         if not self.fine:
             sketch = self.source.sketch()
@@ -104,23 +115,23 @@ class BinnedSets(SampleSets):
         self.fine = True
         return self.source.summarise(FINE_BINS).in_order()
 
-    @functools.cached_property
+    @cached_property
     def exact(self) -> Source:
         if not self.summary.exact:
             return self.source
         return self.coarse if self._coarse_bins is self.summary else self._packed(self.summary)
 
-    @functools.cached_property
+    @cached_property
     def coarse(self) -> Planes:
         return self._packed(self._coarse_bins)
 
-    @functools.cached_property
+    @cached_property
     def small(self) -> Planes:
         bins = self._coarse_bins.within(max(SMALL_BINS, 4 * BINS_FOR_A_CLASS * self.n_classes))
         enough = bins is not self._coarse_bins and len(bins) > 4 * self.n_classes
         return self._packed(bins) if enough else self.coarse
 
-    @functools.cached_property
+    @cached_property
     def compact(self) -> Source:
         if self.summary.exact:
             return self.exact
@@ -131,7 +142,7 @@ class BinnedSets(SampleSets):
         if self._distinct is None or len(self._distinct) < 3 * 8 * len(coarse):
             return None
         width = self._widths.get(len(coarse), self._coarse_bins.width) / 2
-        bins = self._distinct.at_width(width)
+        bins = replace(self._distinct, stretch=self.summary.stretch).at_width(width)
         self._widths[len(bins)] = width
         return self._packed(bins) if len(coarse) < len(bins) < len(self._distinct) / 3 else None
 
@@ -144,7 +155,7 @@ class BinnedSets(SampleSets):
             return None
         return BinnedSets(self.source, self.n_classes, fine=True)
 
-    @functools.cached_property
+    @cached_property
     def _distinct(self) -> Summary | None:
         """The distinct samples, unless they are too many to be worth listing."""
         if self.summary.exact:
@@ -152,7 +163,7 @@ class BinnedSets(SampleSets):
         room = summaries.MOST_VALUES // self.summary.means.shape[1]
         return self.source.distinct(min(room, int(self.total_weight) // 2))
 
-    @functools.cached_property
+    @cached_property
     def _coarse_bins(self) -> Summary:
         affordable = int(self.total_weight) // PIXELS_FOR_A_BIN
         return self.summary.within(
@@ -178,11 +189,11 @@ class DrawnSets(SampleSets):
     def n_samples(self) -> float:
         return len(self.rows)
 
-    @functools.cached_property
+    @cached_property
     def coarse(self) -> Planes:
         return _drawn(self.rows, max(COARSE_ROWS, 256 * self.n_classes))
 
-    @functools.cached_property
+    @cached_property
     def small(self) -> Planes:
         return _drawn(self.coarse, max(SMALL_ROWS, 64 * self.n_classes))
 
@@ -203,9 +214,12 @@ def _drawn(samples: Planes, size: int) -> Planes:
     """A lightweight coreset (Bachem, Lucic and Krause, 2018), which favours far, rare rows."""
     if len(samples) <= 2 * size:
         return samples
-    weights = samples.weights.astype(float)
-    squares: Array = weights * samples.distances_to(samples.mean)
-    chances = size * (weights / weights.sum() + squares / (squares.sum() or 1)) / 2
+    weights = samples.weights.astype(float, copy=False)
+    chances: Array = samples.distances_to(samples.mean).astype(float, copy=False)
+    chances *= weights
+    chances /= chances.sum() or 1
+    chances += weights / weights.sum()
+    chances *= size / 2
     rows = np.flatnonzero(np.random.default_rng(0).random(len(samples)) < chances)
     kept = (weights[rows] / np.minimum(chances[rows], 1)).astype(samples.weights.dtype)
     return Planes.of(samples.planes.take(rows, axis=1), kept)

@@ -9,6 +9,7 @@ import numpy as np
 
 from fcmseg import threads
 from fcmseg.blocks import Blocks
+from fcmseg.caching import cached_property
 from fcmseg.engine import summaries
 from fcmseg.engine.iteration import Iteration, zero_sums
 from fcmseg.engine.summaries import Summary
@@ -29,6 +30,13 @@ class Coordinates:
     dims: int
     real: Any = np.float32
     convert: tuple[Step, ...] = ()
+
+    @property
+    def stretch(self) -> Array | float:
+        """Makes a summary's bins about as wide along every coordinate."""
+        return (
+            2.0 ** np.rint(np.log2(self.scale / np.min(self.scale))) if np.ndim(self.scale) else 1.0
+        )
 
 
 class Sweepable(Protocol):
@@ -57,7 +65,7 @@ class Samples:
     def __len__(self) -> int:
         return len(self.values)
 
-    @functools.cached_property
+    @cached_property
     def reading(self) -> Reading:
         at = self.coordinates
         return loading.of_rows(
@@ -85,12 +93,13 @@ class Samples:
 
     def sketch(self) -> Summary:
         """A quick summary, fine enough for most searches."""
-        if self.bounds and self.values.shape[1] <= summaries.GRID_CHANNELS:
+        is_even = not isinstance(self.coordinates.scale, np.ndarray)
+        if self.bounds and is_even and self.values.shape[1] <= summaries.GRID_CHANNELS:
             return summaries.sketch(self.values, self.weights, self.bounds)
         return self.summarise(_sketch_bins(self.values.shape[1])).in_order()
 
     def summarise(self, limit: int) -> Summary:
-        return summaries.summarise(self.values, self.weights, limit)
+        return summaries.summarise(self.values, self.weights, limit, self.coordinates.stretch)
 
     def distinct(self, limit: int) -> Summary | None:
         return summaries.distinct(self.values, self.weights, limit)
@@ -114,17 +123,27 @@ class Planes(Samples):
     def planes(self) -> Array:
         return self.values.T
 
-    @functools.cached_property
+    @cached_property
     def reading(self) -> Reading:
         return loading.of_planes(self.planes, self.weights)
 
-    @functools.cached_property
+    @cached_property
     def mean(self) -> Array:
         return np.asarray(np.einsum("ck,k", self.planes, self.weights) / self.weights.sum(), float)
 
     def distances_to(self, center: Array) -> Array:
-        offsets = self.planes - center[:, None].astype(self.planes.dtype)
-        return np.asarray(np.einsum("ck,ck->k", offsets, offsets))
+        squares, at = (
+            np.empty(len(self), self.planes.dtype),
+            center[:, None].astype(self.planes.dtype),
+        )
+        for start in range(0, len(self), threads.SPAN):  # so as not to copy a long table
+            offsets = self.planes[:, start : start + threads.SPAN] - at
+            np.einsum("ck,ck->k", offsets, offsets, out=squares[start : start + threads.SPAN])
+        return squares
+
+    def unweighted(self) -> "Planes":
+        """Samples of no weight get a class and memberships too."""
+        return self if self.weights.all() else Planes.of(self.planes, np.ones_like(self.weights))
 
 
 @dataclass(eq=False)

@@ -21,6 +21,8 @@ RIVAL = 1.03  # the small set can misrank optima whose objectives are this close
 MOST_RIVALS = 3
 COLLAPSED = 0.1  # centres this close, relative to the classes' radius, are one
 HIDDEN_BY_BINS = 0.3  # share of the objective; above it, the bins were too wide for the search
+# A photo's spread is under 20 times the radius of even 64 classes. Beyond this, a far class set it.
+FAR_CLASS = 64
 
 
 @dataclass
@@ -88,8 +90,7 @@ class Solver:
 
     def collapsed(self, run: Run) -> bool:
         """Whether two centres are far closer to each other than to their samples."""
-        radius = np.sqrt(run.sums[:, OBJECTIVE].sum() / run.sums[:, MASS].sum())
-        return self.coincide(run.prototypes[:, : self.dims], COLLAPSED * radius)
+        return self.coincide(run.prototypes[:, : self.dims], COLLAPSED * _radius(run))
 
     def search(self, iterations: Sequence[Iteration], count: int, draw: Draw) -> Found:
         """Try several starts, with the first of `iterations` whose centres stay apart."""
@@ -116,6 +117,9 @@ class Solver:
         """Search, and bring the best optimum to the exact samples."""
         plan, coarse_run, ends = self.search(iterations, count, draw)
         run = self._made_exact(plan, coarse_run)
+        if plan.iteration.round_classes and (closer := self._beside_a_far_class(run)):
+            self.sets = closer
+            return self.solve(iterations, count, draw)
         if self.given is not None:
             return plan, run
         hidden = coarse_run.objective < (1 - HIDDEN_BY_BINS) * run.objective
@@ -126,6 +130,18 @@ class Solver:
             fittest = self._best_coarse(plan, evolve(self.sets, plan, ends, self.rng()))
             run = min(run, self._made_exact(plan, fittest), key=lambda run: run.objective)
         return plan, run
+
+    def _beside_a_far_class(self, run: Run) -> SampleSets | None:
+        """Sets of a smaller scale, if a far class has made the tolerance too wide for the rest."""
+        centers = run.prototypes[:, : self.dims]
+        if len(centers) < 3 or not self.sets.spread > FAR_CLASS * _radius(run):
+            return None
+        length = max(_radius(run), float(np.sqrt(closest_pair(centers))))
+        if not self.sets.spread > FAR_CLASS * length > 0:
+            return None
+        gaps = np.linalg.norm(centers[:, None] - centers, axis=-1)
+        crowded = centers[(gaps <= 2 * length).sum(axis=1) > 1]
+        return self.sets.at_scale(length, np.abs(crowded).max(axis=0))
 
     def converge(self, plan: Plan, prototypes: Array) -> Run:
         """Run from one start, by way of the coarse samples."""
@@ -155,6 +171,10 @@ class Solver:
     def _made_exact(self, plan: Plan, run: Run) -> Run:
         sets = self.sets
         return run if sets.exact is sets.coarse else refine(sets, plan, run.prototypes)
+
+
+def _radius(run: Run) -> float:
+    return float(np.sqrt(run.sums[:, OBJECTIVE].sum() / run.sums[:, MASS].sum()))
 
 
 class TextbookSolver(Solver):

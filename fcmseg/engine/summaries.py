@@ -7,7 +7,7 @@ narrowest bins that fit its limit, and so is the same however the samples were c
 import functools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -34,6 +34,8 @@ class Summary:
     means: Array  # (bins, channels), in the samples' own units
     weights: Array
     width: float  # 0: each bin is one distinct value, and nothing was lost
+    # A power of two for each channel, by which it is multiplied before it is put in bins
+    stretch: Array | float = 1.0
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -46,28 +48,29 @@ class Summary:
         """Return the narrowest bins of which at most `limit` are occupied."""
         if len(self) <= limit:
             return self
-        summary = self.at_width(2 * self.width or _likely_width(self.means, limit))
+        summary = self.at_width(2 * self.width or _likely_width(self.means * self.stretch, limit))
         if self.exact and len(summary) <= limit:  # the guess may have been too wide
             while (
                 summary.width > 1e-300 and len(finer := self.at_width(summary.width / 2)) <= limit
             ):
                 summary = finer
         # Once bins are wider than the values, only their signs still part them.
-        while len(summary) > limit and summary.width / 4 <= np.abs(summary.means).max():
+        largest = np.abs(summary.means).max() * np.max(self.stretch)
+        while len(summary) > limit and summary.width / 4 <= largest:
             summary = summary.at_width(2 * summary.width)
         return summary
 
     def at_width(self, width: float) -> "Summary":
-        return _Bins(len(self), self.means.shape[1], width).filled_from(self)
+        return _Bins(len(self), self.means.shape[1], width, self.stretch).filled_from(self)
 
     def in_order(self) -> "Summary":
         """Sort the bins by their places, so that the same random draws pick the same."""
-        corners = np.floor(self.means / self.width) if self.width else self.means
+        corners = np.floor(self.means * (self.stretch / self.width)) if self.width else self.means
         if corners.shape[1] <= GRID_CHANNELS:
             order = np.lexsort(corners.T)  # as the dense grid has them
         else:  # along one oblique direction, which is far quicker than by each channel
             order = np.argsort(np.einsum("kc,c->k", corners, _oblique(corners.shape[1])))
-        return Summary(self.means.take(order, axis=0), self.weights[order], self.width)
+        return replace(self, means=self.means.take(order, axis=0), weights=self.weights[order])
 
 
 @functools.cache
@@ -81,7 +84,9 @@ def concatenated(summaries: Sequence[Summary]) -> Summary:
         return summaries[0]
     means = np.concatenate([summary.means for summary in summaries], dtype=float)
     weights = np.concatenate([summary.weights for summary in summaries], dtype=float)
-    return Summary(means, weights, max(summary.width for summary in summaries))
+    return Summary(
+        means, weights, max(summary.width for summary in summaries), summaries[0].stretch
+    )
 
 
 def total(summaries: Sequence[Summary], limit: int) -> Summary:
@@ -122,21 +127,21 @@ def sketch(values: Array, keep: Array, bounds: Bounds) -> Summary:
     return Summary(origin + means[:found] * width, counts[:found], 0.0 if exact else width)
 
 
-def summarise(values: Array, weights: Array, limit: int) -> Summary:
+def summarise(values: Array, weights: Array, limit: int, stretch: Array | float = 1.0) -> Summary:
     """Return the distinct rows if there are at most `limit`, or else bins as narrow as fit."""
     n, channels = values.shape
     limit = bins_allowed(limit, channels)
     if ColorCounts.suits(values):
-        return _color_counts(values, weights).summary().within(limit)
+        return replace(_color_counts(values, weights).summary(), stretch=stretch).within(limit)
 
     def summarise_span(start: int, stop: int) -> Summary:
         room = (
             limit + limit // 4
         )  # more than the limit, so that a full table proves them too narrow
-        bins = _Bins(min(stop - start, room), channels, 0.0)
+        bins = _Bins(min(stop - start, room), channels, 0.0, stretch)
         while (start := bins.add(values, weights, start, stop)) < stop:
             kept = bins.summary().within(limit)
-            bins = _Bins(max(room, len(kept) + room // 2), channels, kept.width)
+            bins = _Bins(max(room, len(kept) + room // 2), channels, kept.width, stretch)
             bins.add(kept.means, kept.weights, 0, len(kept))
         return bins.summary()
 
@@ -211,14 +216,17 @@ def _color_counts(values: Array, weights: Array) -> ColorCounts:
 class _Bins:
     """A hash table of bins of one width."""
 
-    def __init__(self, room: int, channels: int, width: float) -> None:
-        self.width, self.found = float(width), 0
+    def __init__(
+        self, room: int, channels: int, width: float, stretch: Array | float = 1.0
+    ) -> None:
+        self.width, self.stretch, self.found = float(width), stretch, 0
         self.slots = np.zeros(int(power_of_two(2 * room + 2)), np.int32)
         self.keys, self.rows = np.empty(room, np.uint64), np.empty((room, 1 + channels))
 
     def add(self, values: Array, weights: Array, start: int, stop: int) -> int:
         """Add rows until the table is full; return the row that was reached."""
-        tiles = Pass(loading.of_rows(values, weights, 0.0, 1.0, values.shape[1], np.float64))
+        channels = values.shape[1]
+        tiles = Pass(loading.of_rows(values, weights, 0.0, self.stretch, channels, np.float64))
         while start < stop:
             end = min(stop, start + 8 * SPAN)
             start, self.found = histograms.gather(
@@ -234,4 +242,7 @@ class _Bins:
 
     def summary(self) -> Summary:
         weights, sums = self.rows[: self.found, 0].copy(), self.rows[: self.found, 1:]
-        return Summary(sums / weights[:, None] if self.width else sums.copy(), weights, self.width)
+        means = sums / weights[:, None] if self.width else sums.copy()
+        if np.ndim(self.stretch):
+            means /= self.stretch
+        return Summary(means, weights, self.width, self.stretch)

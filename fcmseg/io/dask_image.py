@@ -12,9 +12,11 @@ from dask.base import compute
 from dask.delayed import delayed
 
 from fcmseg.errors import InputError
-from fcmseg.io.image import Pixels
+from fcmseg.io import bands
+from fcmseg.io.axes import AxisLayout
+from fcmseg.io.image import Pixels, boxes_in, whole_box
 from fcmseg.io.large_image import FAN_IN, BlockJob, LargeImage, LazyBlocks
-from fcmseg.io.raster import Array, Box, ChannelLayout, Raster
+from fcmseg.io.raster import Array, Box, Raster, Request
 from fcmseg.io.selection import Selection
 from fcmseg.options import Options
 
@@ -25,15 +27,20 @@ SMALLEST_BLOCK = 1 << 16  # pixels; below this, scheduling costs more than the w
 MANY_BLOCKS = 64
 
 
+def raster_of(array: Any, request: Request) -> Raster:
+    if np.isnan(array.shape).any():
+        raise InputError("the Dask array's shape is unknown; call compute_chunk_sizes() first")
+    masked = da.ma.getmaskarray(array) if _holds_masked_arrays(array) else None
+    return Raster.of(array, AxisLayout.of(array.shape, request.channel_axis, None), masked)
+
+
 class DaskImage(LargeImage):
-    def __init__(self, array: Any, options: Options) -> None:
-        if np.isnan(array.shape).any():
-            raise InputError("the Dask array's shape is unknown; call compute_chunk_sizes() first")
-        masked = da.ma.getmaskarray(array) if _holds_masked_arrays(array) else None
-        raster = ChannelLayout.of(array, options.channel_axis).raster(array, masked)
+    def __init__(self, raster: Raster, options: Options) -> None:
+        choice = bands.Choice.of(raster, options.channels, lambda: _last_band(raster.values))
+        raster, self.notes = choice.applied(raster), choice.notes
         self.values: Any = _in_useful_chunks(raster.values)
         shape, chunks = self.values.shape[:-1], self.values.chunks[:-1]
-        selection = Selection.of(options, shape, raster.name)
+        selection = Selection.of(options, shape, raster.geometry, raster.name)
         self.roi = replace(selection, mask=None)
         self.keep: Any = raster.keep
         if selection.mask is not None:
@@ -127,6 +134,11 @@ def _wrap(value: Any) -> Array:
 
 def _join_wrapped(join: Callable[[Sequence[Any]], Any], *wrapped: Array) -> Array:
     return wrapped[0] if len(wrapped) == 1 else _wrap(join([one.item() for one in wrapped]))
+
+
+def _last_band(values: Any) -> Array:
+    boxes = boxes_in(whole_box(values.shape[:-1]), 2)
+    return np.array(compute(*(values[*box, -1] for box in boxes)))
 
 
 def _holds_masked_arrays(array: Any) -> bool:

@@ -1,23 +1,15 @@
 """Find images in folders."""
 
 import os
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from fcmseg.errors import FileError
 from fcmseg.io import formats
-
-_MARK_WORDS = ("mark", "marks", "mask", "truth", "labels", "strokes", "gt")
-Skip = Callable[[str], bool]  # given a file's name
-
-
-def natural_key(name: str) -> tuple[list[list[str | int]], str]:
-    """Sorts 2 before 10, whatever the case."""
-    parts = [re.split(r"([0-9]+)", part.casefold()) for part in name.split("/")]
-    return [
-        [int(piece) if i % 2 else piece for i, piece in enumerate(part)] for part in parts
-    ], name
+from fcmseg.io.file_sets import FileSet, Source, paths_of
+from fcmseg.io.text import in_words, natural_key
 
 
 def holds_images(path: Path) -> bool:
@@ -25,56 +17,79 @@ def holds_images(path: Path) -> bool:
     return path.is_dir() and not formats.folder_format(path)
 
 
-def walk(
-    folder: Path, skip: Skip, unlisted_too: bool = False, above: frozenset[Path] = frozenset()
-) -> Iterator[Path]:
-    """Yield images and videos in natural order, without hidden files.
+@dataclass
+class Search:
+    """Gathers images and videos in natural order. Hidden files are not looked at."""
 
-    With `unlisted_too`, a folder that cannot be listed is yielded in place of its error.
-    """
-    real = folder.resolve()
-    if real in above:  # a link back to a parent
-        return
+    skip: Callable[[Path], bool] = lambda path: False
+    stack: bool = False  # the files of a folder are the bands of one image
+    unlisted_too: bool = False  # a folder that cannot be listed is a source, in place of its error
+    sources: list[Source] = field(default_factory=list)
+    passed_over: list[Path] = field(default_factory=list)
+
+    def add_folder(self, folder: Path, above: frozenset[Path] = frozenset()) -> "Search":
+        if (real := folder.resolve()) in above:  # a link back to a parent
+            return self
+        try:
+            names = sorted(os.listdir(folder), key=natural_key)
+        except OSError:
+            if not self.unlisted_too:
+                raise
+            self.sources.append(folder)
+            return self
+        first, files = len(self.sources), []
+        for path in (folder / n for n in names if not n.startswith(".") and n != "__MACOSX"):
+            is_folder = os.path.isdir(path)  # which, unlike Path's, raises no error
+            if self.skip(path) or not (is_folder or _is_image(path)):
+                self.passed_over.append(path)
+            elif is_folder and not formats.folder_format(path):
+                self.add_folder(path, above | {real})
+            else:
+                files.append(path)
+        self.add_files(files)
+        self.sources[first:] = sorted(self.sources[first:], key=_order)
+        return self
+
+    def add_files(self, paths: Sequence[Path]) -> None:
+        if self.stack:
+            self.sources += [FileSet(tuple(paths), as_bands=True)] * bool(paths)
+            return
+        rows = {path: formats.format_by_name(path) or _by_content(path) for path in paths}
+        self.sources += [path for path, row in rows.items() if not (row and row.in_series)]
+        for row in {row for row in rows.values() if row and row.in_series}:
+            slices = [path for path in rows if rows[path] is row]
+            series = row.handler().series_in(slices)
+            self.sources += [s[0] if len(s) == 1 else FileSet(tuple(s), False) for s in series]
+            taken = {path for one in series for path in one}
+            self.passed_over += [path for path in slices if path not in taken]
+
+
+def _order(source: Source) -> Any:
+    return natural_key(paths_of(source)[0].as_posix())
+
+
+def _is_image(path: Path) -> bool:
+    """A broken link with an image's name counts, so that it fails with its cause."""
+    if formats.format_by_name(path):
+        return os.path.isfile(path) or not os.path.exists(path)
+    return _by_content(path) is not None
+
+
+def _by_content(path: Path) -> formats.Format | None:
     try:
-        entries = sorted(os.scandir(folder), key=lambda entry: natural_key(entry.name))
+        return formats.recognised(path) if os.path.isfile(path) else None
     except OSError:
-        if not unlisted_too:
-            raise
-        yield folder
-        return
-    for entry in entries:
-        path = Path(entry.path)
-        if entry.name.startswith(".") or entry.name == "__MACOSX" or skip(entry.name):
-            continue
-        if entry.is_dir() and holds_images(path):
-            yield from walk(path, skip, unlisted_too, above | {real})
-        elif entry.is_dir() or (
-            formats.has_readable_name(path) and (entry.is_file() or not path.exists())
-        ):
-            yield path
+        return None
 
 
-def pair_with_marks(images: Path, marks: Path, is_output: Skip) -> list[tuple[Path, Path]]:
-    """Pair a.jpg with a.png, a.jpg.labels.png, a_mask.png or the like, where there is one."""
-    candidates = {
-        path.relative_to(marks).with_suffix("").as_posix(): path
-        for path in walk(marks, lambda name: False)
-    }
-    shared = images.resolve() == marks.resolve()
-    pairs = []
-    for image in walk(images, is_output) if images.is_dir() else [images]:
-        name = image.relative_to(images) if images.is_dir() else Path(image.name)
-        stems = name.as_posix(), name.with_suffix("").as_posix()
-        keys = [f"{stem}{joint}{word}" for stem in stems for joint in "._-" for word in _MARK_WORDS]
-        found = [candidates[key] for key in (*keys, *stems * (not shared)) if key in candidates]
-        found = [path for path in found if not path.samefile(image)]
-        if len(found) > 1:
-            raise FileError(
-                f"both {found[0]} and {found[1]} could be the marks of {image}; keep one"
-            )
-        pairs += [(image, path) for path in found]
-    if not pairs:
-        raise FileError(
-            f"{marks} has no marks for {images}; name those of a.jpg a.png or a.mask.png"
-        )
-    return pairs
+def one_image_in(folder: Path, stack: bool) -> Source:
+    """The series of slices, or with `stack` the bands, that a folder holds."""
+    found = Search(stack=stack).add_folder(folder).sources
+    sets = [source for source in found if isinstance(source, FileSet)]
+    if len(found) == len(sets) == 1:
+        return sets[0]
+    names = [paths_of(source)[0].name for source in found]
+    what = f"holds {len(found)} images ({in_words(names)})"
+    raise FileError(
+        f"{folder} {what if sets else 'is a folder'}, not one image; use segment_folder or fit"
+    )

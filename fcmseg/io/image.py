@@ -1,5 +1,6 @@
 """An image is blocks of pixels, which of them to use, and a geometry. In memory it is one block."""
 
+import itertools
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -13,8 +14,8 @@ from fcmseg.blocks import Blocks, OneBlock
 from fcmseg.errors import OptionError
 from fcmseg.io.geometry import Geometry
 from fcmseg.io.raster import Array, Box, Raster
-from fcmseg.io.value_range import ValueRange
-from fcmseg.kernels.histograms import finite_range
+from fcmseg.io.value_range import Span, ValueRange
+from fcmseg.kernels.histograms import range_between
 from fcmseg.kernels.loading import ALL
 
 # Kernels are compiled for these types; the others are stored as one that holds them.
@@ -22,6 +23,14 @@ _STORED_AS = {
     **{name: name for name in ("uint8", "uint16", "int16", "float32", "float64")},
     **{"bool": "uint8", "int8": "int16", "float16": "float32"},
 }
+EVERYTHING: Span = (-np.inf, np.inf)
+
+# By the number of axes: how many boxes along each, and how wide. That is some 40,000 pixels of a
+# flat image, which give its noise within a few percent.
+BOXES = {2: (6, 32), 3: (4, 16)}
+SAMPLE = 1024
+_GOLDEN = (5**0.5 - 1) / 2  # steps of this share never fall in step with the rows
+_SHARES = np.sort(np.arange(SAMPLE) * _GOLDEN % 1 / SAMPLE + np.arange(SAMPLE) / SAMPLE)
 
 
 class Image(ABC):
@@ -29,12 +38,13 @@ class Image(ABC):
     value_range: ValueRange
     geometry: Geometry
     name: str
+    notes: tuple[str, ...]  # warnings on how it was read
     in_memory = False
 
     @property
     def n_space_axes(self) -> int:
         """The last axes along which pixels are neighbours. Frames in time are not."""
-        return 3 if self.geometry.is_volume and self.shape[0] > 1 else 2
+        return 3 if self.geometry.is_volume and self.shape[-3] > 1 else 2
 
     @abstractmethod
     def blocks(self, margin: int = 0) -> "Blocks[Pixels]":
@@ -47,6 +57,17 @@ class Image(ABC):
     @abstractmethod
     def used_box(self) -> Box:
         """The smallest box that holds every pixel in use."""
+
+    @abstractmethod
+    def sample(self) -> Array:
+        """The values at SAMPLE places that are spread evenly, where those are in use."""
+
+    @abstractmethod
+    def within(self, limits: Span, notes: Sequence[str]) -> "Image":
+        """The same, without the pixels that have a value on or beyond the limits."""
+
+    @abstractmethod
+    def with_range(self, value_range: ValueRange) -> "Image": ...
 
     def loaded_if_small(self) -> "Image":
         """The same image, in the form that is quickest to pass over many times."""
@@ -78,6 +99,7 @@ class Pixels(Image):
     geometry: Geometry
     name: str
     place: Place | None = None  # if it is a block
+    notes: tuple[str, ...] = ()
     in_memory = True
 
     @property
@@ -94,15 +116,20 @@ class Pixels(Image):
         return self.keep.reshape(self.shape) if len(self.keep) else None
 
     @property
-    def origin(self) -> float:
-        """What to subtract from the values before they are worked on as float32."""
+    def origin(self) -> Any:
+        """What to subtract from the values before they are worked on as float32.
+
+        It is one number, or an array with one for each band.
+        """
+        if (bands := self.value_range.bands) and len(bands) == self.channels:
+            return np.array(bands)[:, 0]
         wide = self.values.dtype == np.float64 and not self.value_range.is_empty
         return self.value_range.nearest_to_zero if wide else 0.0
 
     @property
     def n_space_axes(self) -> int:
         shape = self.place.image_shape if self.place else self.shape
-        return 3 if self.geometry.is_volume and len(shape) == 3 and shape[0] > 1 else 2
+        return 3 if self.geometry.is_volume and len(shape) > 2 and shape[-3] > 1 else 2
 
     @property
     def box(self) -> Box:
@@ -128,6 +155,17 @@ class Pixels(Image):
     def whole(self, needed_by: str) -> "Pixels":
         return self
 
+    def within(self, limits: Span, notes: Sequence[str]) -> "Pixels":
+        keep, low, high = range_within(self.values, self.keep.copy(), limits)
+        value_range = self.value_range._replace(low=low, high=high)
+        return replace(self, keep=keep, value_range=value_range, notes=(*self.notes, *notes))
+
+    def with_range(self, value_range: ValueRange) -> "Pixels":
+        return replace(self, value_range=value_range)
+
+    def with_values(self, values: Array) -> "Pixels":
+        return replace(self, values=values)
+
     def part(self, index: tuple[Any, ...]) -> "Pixels":
         array, kept = np.ascontiguousarray(self.array[index]), self.kept
         values, keep = (
@@ -142,13 +180,13 @@ class Pixels(Image):
         inner = self.part(self.place.core)
         return replace(inner, place=self.place._replace(core=whole_box(inner.shape)))
 
-    def used_at(self, shares: Array) -> Array:
-        """The values at these shares of the way through the image, where this block uses them."""
+    def sample(self) -> Array:
+        """Of a block, its part of the image's sample."""
         if self.place is None:
-            places = (shares * len(self.values)).astype(np.intp)
+            places = (_SHARES * len(self.values)).astype(np.intp)
         else:
             shape, box, core = self.place
-            at = np.array(np.unravel_index((shares * math.prod(shape)).astype(np.intp), shape)).T
+            at = np.array(np.unravel_index((_SHARES * math.prod(shape)).astype(np.intp), shape)).T
             first, end = [side.start for side in box], [side.stop for side in box]
             at = at[((at >= first) & (at < end)).all(axis=1)] - first
             places = np.ravel_multi_index(tuple((at + [side.start for side in core]).T), self.shape)
@@ -159,8 +197,27 @@ def whole_box(shape: tuple[int, ...]) -> Box:
     return tuple(slice(0, length) for length in shape)
 
 
+def boxes_in(box: Box, n_axes: int) -> list[Box]:
+    """Evenly spread boxes of one size, from which to judge the whole image."""
+    count, side = BOXES[n_axes]
+    cuts = []
+    for axis, span in enumerate(box, -len(box)):
+        length = span.stop - span.start
+        width, most = (min(side, length), count) if axis >= -n_axes else (1, 2)
+        number = min(most, -(-length // width))
+        starts = [
+            span.start + (length - width) * (2 * i + 1) // (2 * number) for i in range(number)
+        ]
+        cuts.append([slice(start, start + width) for start in starts])
+    return list(itertools.product(*cuts))
+
+
 def pixels_of(
-    raster: Raster, chosen: Array | None, copy: bool = False, known: ValueRange | None = None
+    raster: Raster,
+    chosen: Array | None,
+    copy: bool = False,
+    known: ValueRange | None = None,
+    limits: Span = EVERYTHING,
 ) -> Pixels:
     """Bring a raster to the kernels' form. `known` is the range of the image that it is part of."""
     source, shape = raster.values, raster.values.shape[:-1]
@@ -176,8 +233,8 @@ def pixels_of(
     low, high = 0.0, 255.0
     if name == "uint8":
         low = low if not len(keep) or keep.any() else np.inf
-    elif known is None or name.startswith("float"):
-        keep, low, high = _finite_range(values, keep)
+    elif known is None or name.startswith("float") or limits != EVERYTHING:
+        keep, low, high = range_within(values, keep, limits)
     value_range = known or ValueRange(values.shape[1], name, low, high)
     return Pixels(values, shape, keep, value_range, raster.geometry, raster.name)
 
@@ -208,14 +265,20 @@ def _copy(source: Array, dtype: np.dtype) -> Array:
     return target
 
 
-def _finite_range(values: Array, keep: Array) -> tuple[Array, float, float]:
-    """Leave out NaN, infinity and the largest float; return `keep`, and the range of the rest."""
+def range_within(values: Array, keep: Array, limits: Span) -> tuple[Array, float, float]:
+    """Leave out what is not between the limits; return `keep`, and the range of the rest.
+
+    NaN, infinity and the largest float never are.
+    """
     largest = float(np.finfo(values.dtype).max) if values.dtype.kind == "f" else np.inf
+    below, above = max(limits[0], -largest), min(limits[1], largest)
     if not len(keep):
         ranges = threads.over(len(values), lambda a, b: (values[a:b].min(), values[a:b].max()))
         ends = np.array(ranges, float)
-        if (np.abs(ends) < largest).all():
+        if ((ends > below) & (ends < above)).all():
             return keep, float(ends.min()), float(ends.max())
         keep = np.ones(len(values), np.uint8)
-    ranges = threads.over(len(values), lambda a, b: finite_range(values[a:b], keep[a:b], largest))
+    ranges = threads.over(
+        len(values), lambda a, b: range_between(values[a:b], keep[a:b], below, above)
+    )
     return keep, min(low for low, _ in ranges), max(high for _, high in ranges)

@@ -1,5 +1,6 @@
 """What the images of many blocks have in common, whether Dask or a file holds them."""
 
+import copy
 import functools
 import math
 from abc import abstractmethod
@@ -11,9 +12,9 @@ import numpy as np
 
 from fcmseg.blocks import Blocks
 from fcmseg.io.geometry import Geometry
-from fcmseg.io.image import Image, Pixels, Place, pixels_of, whole_box
+from fcmseg.io.image import EVERYTHING, Image, Pixels, Place, pixels_of, whole_box
 from fcmseg.io.raster import Array, Box, Raster
-from fcmseg.io.value_range import ValueRange
+from fcmseg.io.value_range import Span, ValueRange
 
 Value = TypeVar("Value")
 Other = TypeVar("Other")
@@ -30,6 +31,7 @@ class BlockJob:
     geometry: Geometry
     name: str
     value_range: ValueRange | None  # None while it is being found
+    limits: Span
     margins: tuple[int, ...]
     jobs: tuple[Callable[[Any], Any], ...] = ()
 
@@ -39,42 +41,49 @@ class BlockJob:
             for side, margin, length in zip(box, self.margins, self.image_shape, strict=True)
         )
 
+    def pixels(self, raster: Raster, chosen: Array | None) -> Pixels:
+        named = replace(raster, geometry=self.geometry, name=self.name)
+        return pixels_of(named, chosen, known=self.value_range, limits=self.limits)
+
     def __call__(self, raster: Raster, chosen: Array | None, box: Box) -> Any:
         """`raster` and `chosen` cover `box` with its margins."""
         core = tuple(
             slice(side.start - outer.start, side.stop - outer.start)
             for side, outer in zip(box, self.with_margins(box), strict=True)
         )
-        named = replace(raster, geometry=self.geometry, name=self.name)
-        pixels = pixels_of(named, chosen, known=self.value_range)
-        value = replace(pixels, place=Place(self.image_shape, box, core))
+        value = replace(self.pixels(raster, chosen), place=Place(self.image_shape, box, core))
         for job in self.jobs:
             value = job(value)
         return value
 
 
 class _Extent(NamedTuple):
-    """The range of the pixels in use, and the corners of the box around them."""
+    """The range of the pixels in use, the corners of the box around them, and their sample."""
 
     low: float
     high: float
     first: Array
     end: Array
+    sample: Array
 
 
 class LargeImage(Image):
     def __init__(
-        self, shape: tuple[int, ...], sample: Raster, masked: bool, geometry: Geometry, name: str
+        self, shape: tuple[int, ...], part: Raster, masked: bool, geometry: Geometry, name: str
     ) -> None:
-        """`sample` is any part of the image, to show its type. This reads all but plain uint8."""
-        self.shape, self.geometry, self.name = shape, geometry, name
-        channels, dtype = sample.values.shape[-1], sample.values.dtype.name
-        if dtype == "uint8" and sample.keep is None and not masked:
-            self.value_range, self._used = ValueRange(channels, dtype, 0.0, 255.0), whole_box(shape)
-            return
+        """`part` is any part of the image, to show its type. This reads all but plain uint8."""
+        self.shape, self.geometry, self.name, self._limits = shape, geometry, name, EVERYTHING
+        self.value_range = ValueRange(part.values.shape[-1], part.values.dtype.name, 0.0, 255.0)
+        self._used = whole_box(shape)
+        self._sample: Array | None = None
+        if part.values.dtype != np.uint8 or part.keep is not None or masked:
+            self._measure()
+
+    def _measure(self) -> None:
         extent = self.lazy(self._job(None, 0)).map(_extent_of).reduce(_widest)
-        self.value_range = ValueRange(channels, dtype, extent.low, extent.high)
+        self.value_range = self.value_range._replace(low=extent.low, high=extent.high)
         self._used = tuple(map(slice, extent.first.tolist(), extent.end.tolist()))
+        self._sample = extent.sample
 
     @abstractmethod
     def lazy(self, job: BlockJob) -> "LazyBlocks[Any]": ...
@@ -85,6 +94,22 @@ class LargeImage(Image):
     def used_box(self) -> Box:
         return self._used
 
+    def sample(self) -> Array:
+        if self._sample is None:
+            self._sample = self.blocks().map(Pixels.sample).reduce(np.concatenate)
+        return self._sample
+
+    def within(self, limits: Span, notes: Sequence[str]) -> Image:
+        image = copy.copy(self)
+        image._limits, image.notes = limits, (*self.notes, *notes)
+        image._measure()
+        return image
+
+    def with_range(self, value_range: ValueRange) -> Image:
+        image = copy.copy(self)
+        image.value_range = value_range
+        return image
+
     def loaded_if_small(self) -> Image:
         """Its fit then reads it once, and gives the very bits that the array's does."""
         size = self.value_range.channels * np.dtype(self.value_range.dtype).itemsize
@@ -93,12 +118,11 @@ class LargeImage(Image):
         return self.parts([whole_box(self.shape)])[0]
 
     def part_of(self, raster: Raster, chosen: Array | None) -> Pixels:
-        named = replace(raster, geometry=self.geometry, name=self.name)
-        return pixels_of(named, chosen, known=self.value_range)
+        return self._job(self.value_range, 0).pixels(raster, chosen)
 
     def _job(self, value_range: ValueRange | None, margin: int) -> BlockJob:
         margins = (0,) * (len(self.shape) - self.n_space_axes) + (margin,) * self.n_space_axes
-        return BlockJob(self.shape, self.geometry, self.name, value_range, margins)
+        return BlockJob(self.shape, self.geometry, self.name, value_range, self._limits, margins)
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,13 +136,14 @@ class LazyBlocks(Blocks[Value]):
 
 def _extent_of(block: Pixels) -> _Extent:
     corner = np.array([side.start for side in block.box])
+    sample, (low, high) = block.sample().astype(float), block.value_range.usual
     if block.value_range.is_empty:
-        return _Extent(np.inf, -np.inf, corner + np.iinfo(np.int32).max, 0 * corner)
+        return _Extent(np.inf, -np.inf, corner + np.iinfo(np.int32).max, 0 * corner, sample)
     first, end = np.array([(side.start, side.stop) for side in block.used_box()]).T
-    return _Extent(block.value_range.low, block.value_range.high, corner + first, corner + end)
+    return _Extent(low, high, corner + first, corner + end, sample)
 
 
 def _widest(extents: Sequence[_Extent]) -> _Extent:
-    lows, highs, firsts, ends = zip(*extents, strict=True)
+    lows, highs, firsts, ends, samples = zip(*extents, strict=True)
     first, end = functools.reduce(np.minimum, firsts), functools.reduce(np.maximum, ends)
-    return _Extent(min(lows), max(highs), first, end)
+    return _Extent(min(lows), max(highs), first, end, np.concatenate(samples))

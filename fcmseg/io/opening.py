@@ -1,19 +1,26 @@
 """From whatever a user passes as an image to an `Image`."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import PIL.Image
 
-from fcmseg.io import formats
+from fcmseg.errors import OptionError
+from fcmseg.forking import imported
+from fcmseg.io import bands, folders, formats, outliers, xarrays
+from fcmseg.io.axes import AxisLayout
+from fcmseg.io.file_sets import FileSet
 from fcmseg.io.formats.photos import from_pillow
 from fcmseg.io.formats.video import Frame
+from fcmseg.io.geometry import Geometry
 from fcmseg.io.image import Image, Pixels, pixels_of, whole_box
-from fcmseg.io.raster import ChannelLayout, Raster, check_size
+from fcmseg.io.raster import Raster, Request, check_size
 from fcmseg.io.selection import Selection, is_dask
 from fcmseg.io.stored_image import Runner, StoredImage
+from fcmseg.lengths import lengths_in
 from fcmseg.options import Options
 
 
@@ -24,29 +31,69 @@ def open_image(
 
     With `stream`, a large file is not loaded: that runner works on its blocks.
     """
-    if isinstance(source, (str, os.PathLike)):
-        path = Path(source)
-        if stream and formats.is_large(path):
-            return StoredImage(formats.open_large(path, options.channel_axis), options, stream)
-        return _pixels(formats.read(path, options.max_pixels, options.channel_axis), options)
-    if is_dask(source):
-        from fcmseg.io.dask_image import DaskImage
+    request, source = Request(options.max_pixels, options.channel_axis), _named(source, options)
+    if isinstance(source, Path) and stream and formats.is_large(source):
+        stored = formats.open_large(source, request)
+        stored = replace(stored, geometry=_sized(stored.geometry, stored.name, options))
+        return outliers.surveyed(StoredImage(stored, options, stream))
+    raster = _raster(source, request)
+    if options.pixel_size is not None:
+        raster = replace(raster, geometry=_sized(raster.geometry, raster.name, options))
+    if is_dask(raster.values):
+        return outliers.surveyed(imported("fcmseg.io.dask_image").DaskImage(raster, options))
+    is_callers = not isinstance(source, (Path, FileSet, PIL.Image.Image))
+    return outliers.surveyed(_pixels(raster, options, copy and is_callers))
 
-        return DaskImage(source, options)
+
+def is_path(source: Any) -> bool:
+    return isinstance(source, (str, os.PathLike))
+
+
+def _named(source: Any, options: Options) -> Any:
+    """A Path or a FileSet, if the source names files."""
+    if is_path(source):
+        path = Path(source)
+        return folders.one_image_in(path, options.stack) if folders.holds_images(path) else path
+    if not options.stack or isinstance(source, FileSet):
+        return source
+    if not (isinstance(source, (list, tuple)) and source and all(map(is_path, source))):
+        raise OptionError("stack needs a list of files, or a folder, with a file for each band")
+    return FileSet(tuple(map(Path, source)), as_bands=True)
+
+
+def _raster(source: Any, request: Request) -> Raster:
+    if isinstance(source, Path):
+        return formats.read(source, request)
+    if isinstance(source, FileSet):
+        return source.read(request)
     if isinstance(source, PIL.Image.Image):
-        check_size("the image", source.size[::-1], 1, options.max_pixels)
-        return _pixels(from_pillow(source), options)
+        return from_pillow(source, request)
     if isinstance(source, Frame):
-        return _pixels(source.raster, options, copy)
+        return source.raster
+    if xarrays.is_xarray(source):
+        return xarrays.raster_of(source, request)
+    if is_dask(source):
+        return imported("fcmseg.io.dask_image").raster_of(source, request)
     array = np.asarray(source)
     masked = np.ma.getmaskarray(source) if array is not source and np.ma.is_masked(source) else None
-    raster = ChannelLayout.of(array, options.channel_axis).raster(array, masked)
-    check_size("the image", raster.values.shape[:-1], raster.values.shape[-1], options.max_pixels)
-    return _pixels(raster, options, copy)
+    raster = Raster.of(array, AxisLayout.of(array.shape, request.channel_axis, None), masked)
+    check_size("the image", raster.values.shape[:-1], raster.values.shape[-1], request.max_pixels)
+    return raster
 
 
-def _pixels(raster: Raster, options: Options, copy: bool = False) -> Pixels:
-    shape, chosen = raster.values.shape[:-1], None
+def _sized(geometry: Geometry, name: str, options: Options) -> Geometry:
+    if options.pixel_size is None:
+        return geometry
+    return geometry.with_pixel_size(lengths_in(options.pixel_size), name)
+
+
+def _pixels(raster: Raster, options: Options, copy: bool) -> Pixels:
+    choice, shape, chosen = (
+        bands.Choice.of(raster, options.channels),
+        raster.values.shape[:-1],
+        None,
+    )
     if options.mask is not None or options.roi is not None:
-        chosen = Selection.of(options, shape, raster.name).within(whole_box(shape))
-    return pixels_of(raster, chosen, copy)
+        chosen = Selection.of(options, shape, raster.geometry, raster.name).within(whole_box(shape))
+    pixels = pixels_of(choice.applied(raster), chosen, copy)
+    return replace(pixels, notes=choice.notes) if choice.notes else pixels

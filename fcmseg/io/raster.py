@@ -1,8 +1,9 @@
 """What every reader returns, and the checks that they share."""
 
 import contextlib
+import functools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fcmseg.errors import FileError, InputError, OptionError
+from fcmseg.io.axes import AxisLayout
 from fcmseg.io.geometry import Geometry
 
 Array = NDArray[Any]
@@ -20,15 +22,51 @@ ORIENTATION = 274  # the EXIF and TIFF tag
 BANDS_IN_A_PIXEL = 4  # more count as further pixels, towards the limit
 
 
+class Request(NamedTuple):
+    """How a file is to be read."""
+
+    max_pixels: int
+    channel_axis: Any = "auto"
+    indices: bool = False  # of a palette, in place of its colours
+
+
 @dataclass(frozen=True, eq=False)
 class Raster:
-    """An upright image, with channels last and no alpha."""
+    """An upright image with its bands last, as its source gives it.
 
-    values: Array  # (rows, columns, channels), after an axis of frames if there are several
-    keep: Array | None = None  # False where transparent or nodata
+    `bands.Choice` settles the fields that depend on which bands are used.
+    """
+
+    values: Array  # on the geometry's axes, then bands
+    keep: Array | None = None  # False at pixels that are left out, whatever the bands
     geometry: Geometry = field(default_factory=Geometry)
     name: str = "the image"
-    alpha: Array | None = None
+    alpha: Array | None = None  # that the file declares, and that is no longer among the values
+    may_end_in_alpha: bool = False  # only the last band's values can tell
+    premultiplied: bool = False  # by that alpha
+    nodata: tuple[float, ...] = ()
+    masked: Array | None = None  # of the values' shape; True where one is missing
+    palette: Array | None = None  # 8-bit RGB, if the values are its indices
+    lossy: bool = False
+
+    @classmethod
+    def of(
+        cls, array: Any, layout: AxisLayout, masked: Any = None, name: str = "the image"
+    ) -> "Raster":
+        """Of a NumPy or Dask array. `masked` has its shape."""
+        if array.dtype.kind not in "buif":
+            raise InputError(f"an image must hold real numbers, not {array.dtype}")
+        values = layout.arranged(array)
+        return cls(
+            values,
+            geometry=_bare(layout.axes),
+            name=name,
+            may_end_in_alpha=layout.guessed and values.shape[-1] == 4,
+            masked=None if masked is None else layout.arranged(masked),
+        )
+
+
+_bare = functools.cache(Geometry)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,49 +76,9 @@ class StoredRaster:
     read: Callable[[Box], Raster]
     shape: tuple[int, ...]  # of the labels
     piece_shape: tuple[int, ...]  # of the pieces in which the file is stored
+    n_bands: int
     geometry: Geometry
     name: str
-
-
-class ChannelLayout(NamedTuple):
-    """Where an array has its channels."""
-
-    axis: int | None
-    has_alpha: bool  # as the last of them
-
-    @classmethod
-    def of(cls, array: Any, channel_axis: Any) -> "ChannelLayout":
-        if array.dtype.kind not in "buif":
-            raise InputError(f"an image must hold real numbers, not {array.dtype}")
-        shape, guessed = array.shape, isinstance(channel_axis, str)
-        if guessed:
-            channel_axis = -1 if len(shape) > 2 and shape[-1] in (1, 3, 4) else None
-        if channel_axis is not None and not -len(shape) <= channel_axis < len(shape):
-            raise OptionError(f"channel_axis is {channel_axis}, but the image has shape {shape}")
-        if len(shape) - (channel_axis is not None) not in (2, 3) or 0 in shape:
-            hint = "; pass channel_axis" if len(shape) == 4 and 0 not in shape else ""
-            raise InputError(
-                "an image needs pixels on two or three axes, besides channels, "
-                f"not shape {shape}{hint}"
-            )
-        if channel_axis is None:
-            return cls(None, False)
-        return cls(channel_axis % len(shape), guessed and shape[-1] == 4)
-
-    def channels_last(self, array: Any) -> Any:
-        if self.axis is None:
-            return array[..., None]
-        return array if self.axis == array.ndim - 1 else np.moveaxis(array, self.axis, -1)
-
-    def raster(self, array: Any, masked: Any = None, name: str = "the image") -> Raster:
-        """Of a NumPy or Dask array. `masked` has its shape, and is True at values to leave out."""
-        values, keep = self.channels_last(array), None
-        if masked is not None:
-            keep = ~self.channels_last(masked).any(axis=-1)
-        if self.has_alpha:
-            values, shown = values[..., :-1], values[..., -1] > 0
-            keep = shown if keep is None else keep & shown
-        return Raster(values, keep, Geometry.of_volume(values.ndim - 1), name)
 
 
 @contextlib.contextmanager
@@ -99,8 +97,12 @@ def size_text(shape: tuple[int, ...]) -> str:
     return "x".join(map(str, shape))
 
 
+def counted_pixels(shape: Sequence[int], bands: int) -> int:
+    return math.prod(shape) * max(bands, BANDS_IN_A_PIXEL) // BANDS_IN_A_PIXEL
+
+
 def check_size(name: object, shape: tuple[int, ...], bands: int, max_pixels: int) -> None:
-    needed = math.prod(shape) * max(bands, BANDS_IN_A_PIXEL) // BANDS_IN_A_PIXEL
+    needed = counted_pixels(shape, bands)
     if needed > max_pixels:
         size = size_text(shape) + (f" with {bands} bands" * (bands > BANDS_IN_A_PIXEL))
         raise FileError(

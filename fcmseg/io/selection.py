@@ -2,16 +2,15 @@
 
 import os
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import PIL.Image
 
 from fcmseg.errors import InputError, OptionError
-from fcmseg.io import formats
-from fcmseg.io.formats.photos import from_pillow
-from fcmseg.io.raster import Array, Box, size_text
+from fcmseg.io import annotations
+from fcmseg.io.geometry import Geometry
+from fcmseg.io.raster import Array, Box, Raster, size_text
 from fcmseg.options import Options
 
 
@@ -20,19 +19,33 @@ def is_dask(array: Any) -> bool:
 
 
 @dataclass(frozen=True, eq=False)
+class Mask:
+    """The option `mask`, once it is read."""
+
+    chosen: Any  # a NumPy or Dask array of bool
+    geometry: Geometry
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.asarray(self.chosen, dtype)
+
+
+@dataclass(frozen=True, eq=False)
 class Selection:
     mask: Any  # of bool, for the last axes of the image; or None
     roi: Box | None  # of the last axes too
 
     @classmethod
-    def of(cls, options: Options, shape: tuple[int, ...], name: str) -> "Selection":
+    def of(
+        cls, options: Options, shape: tuple[int, ...], geometry: Geometry, name: str
+    ) -> "Selection":
         roi = None if options.roi is None else _box(options.roi, shape, name)
         if options.mask is None:
             return cls(None, roi)
-        mask = read_mask(options.mask, options.max_pixels)
-        if mask.shape not in (shape, shape[-2:]) and mask.ndim > 2 and mask.shape[-1] in (1, 3):
-            mask = mask.any(axis=-1)
-        if mask.shape not in (shape, shape[-2:]):
+        read = read_mask(options.mask, options.max_pixels)
+        mask = annotations.aligned(read.chosen, read.geometry, geometry)
+        if mask.shape != shape[-mask.ndim :] and mask.ndim > 2 and mask.shape[-1] <= 4:
+            mask = _of_picture(annotations.of_array(np.asarray(mask), has_bands=True))
+        if mask.shape != shape[-mask.ndim :]:
             raise InputError(
                 f"mask is {size_text(mask.shape)}, but {name} is {size_text(shape)}; "
                 "pass a mask of the image's size"
@@ -70,22 +83,23 @@ def _box(roi: Any, shape: tuple[int, ...], name: str) -> Box:
     return box
 
 
-def read_mask(mask: Any, max_pixels: int) -> Any:
-    """Return a NumPy or Dask array of bool."""
-    if isinstance(mask, PIL.Image.Image):
-        raster = from_pillow(mask)
-    elif isinstance(mask, (str, os.PathLike)):
-        raster = formats.read(Path(mask), max_pixels)
-    else:
-        array = mask if is_dask(mask) else np.asarray(mask)
-        if array.dtype.kind not in "buif" or array.ndim < 2:
-            raise OptionError(
-                f"mask must be an array of the image's size, or a file, not {mask!r:.60}"
-            )
-        return array if array.dtype == bool else array > 0
+def read_mask(mask: Any, max_pixels: int) -> Mask:
+    if isinstance(mask, Mask):
+        return mask
+    if isinstance(mask, (str, os.PathLike, PIL.Image.Image)):
+        raster = annotations.read(mask, max_pixels)
+        return Mask(_of_picture(annotations.in_colors_if_black_and_white(raster)), raster.geometry)
+    array = mask if is_dask(mask) else np.asarray(np.ma.filled(mask, 0))
+    if array.dtype.kind not in "buif" or array.ndim < 2:
+        raise OptionError(f"mask must be an array of the image's size, or a file, not {mask!r:.60}")
+    return Mask(array if array.dtype == bool else array > 0, Geometry())
+
+
+def _of_picture(raster: Raster) -> Array:
     level = raster.values.max(axis=-1)
     shown = True if raster.keep is None else raster.keep
-    if raster.keep is not None and not raster.keep.all() and not (level * shown).any():
-        return raster.keep  # painted in black on a transparent layer
-    # Half way, because JPEG and soft brushes blur black and white.
-    return (level > (level * shown).max() / 2) & shown
+    # Half way where JPEG has blurred black and white.
+    chosen = (level > (level.max() / 2 if raster.lossy else 0)) & shown
+    if raster.alpha is not None and not np.all(shown) and not chosen.any():
+        return raster.alpha > 0  # painted in black on a transparent layer
+    return np.asarray(chosen)

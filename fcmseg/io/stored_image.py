@@ -2,7 +2,6 @@
 
 import functools
 import itertools
-import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
@@ -11,9 +10,10 @@ import numpy as np
 
 from fcmseg import threads
 from fcmseg.errors import FileError
-from fcmseg.io.image import Pixels
+from fcmseg.io import bands
+from fcmseg.io.image import Pixels, boxes_in, whole_box
 from fcmseg.io.large_image import FAN_IN, BlockJob, LargeImage, LazyBlocks
-from fcmseg.io.raster import Array, Box, StoredRaster, check_size
+from fcmseg.io.raster import Array, Box, Raster, StoredRaster, check_size, counted_pixels
 from fcmseg.io.selection import Selection
 from fcmseg.options import Options
 
@@ -34,19 +34,27 @@ def on_threads(tasks: Iterable[Task]) -> Iterator[Any]:
 
 class StoredImage(LargeImage):
     def __init__(self, raster: StoredRaster, options: Options, run: Runner) -> None:
-        count = math.prod(raster.shape)
+        count = counted_pixels(raster.shape, raster.n_bands)
         if count > MOST_PIXELS:
             raise FileError(
-                f"{raster.name} has {count:,} pixels, over the limit of {MOST_PIXELS:,} by chunks"
+                f"{raster.name} counts as {count:,} pixels, "
+                f"over the limit of {MOST_PIXELS:,} by chunks"
             )
         if options.max_pixels != Options.max_pixels:  # the usual limit is one on memory
-            check_size(raster.name, raster.shape, 1, options.max_pixels)
-        self.raster, self.run = raster, run
-        self.selection = Selection.of(options, raster.shape, raster.name)
-        self.block_shape = _block_shape(raster.shape, raster.piece_shape)
-        sample = raster.read((slice(0, 1),) * len(raster.shape))
+            check_size(raster.name, raster.shape, raster.n_bands, options.max_pixels)
+        piece_name = f"one chunk of {raster.name}"
+        check_size(piece_name, raster.piece_shape, raster.n_bands, options.max_pixels)
+        first = raster.read((slice(0, 1),) * len(raster.shape))
+        choice = bands.Choice.of(
+            replace(first, name=raster.name), options.channels, lambda: _last_band(raster)
+        )
+        self.raster = replace(raster, read=functools.partial(_read_bands, raster.read, choice))
+        self.run, self.notes = run, choice.notes
+        self.selection = Selection.of(options, raster.shape, raster.geometry, raster.name)
+        self.block_shape = _block_shape(raster.shape, raster.piece_shape, raster.n_bands)
         leaves_out = self.selection.mask is not None or self.selection.roi is not None
-        super().__init__(raster.shape, sample, leaves_out, raster.geometry, raster.name)
+        part = choice.applied(first)
+        super().__init__(raster.shape, part, leaves_out, raster.geometry, raster.name)
 
     def lazy(self, job: BlockJob) -> "_StoredBlocks[Any]":
         return _StoredBlocks(job, self)
@@ -74,6 +82,15 @@ class StoredImage(LargeImage):
             return functools.partial(_run_block, self.raster, job, chosen, box, then)
 
         return self.run(map(task, boxes))
+
+
+def _read_bands(read: Callable[[Box], Raster], choice: bands.Choice, box: Box) -> Raster:
+    return choice.applied(read(box))
+
+
+def _last_band(raster: StoredRaster) -> Array:
+    boxes = boxes_in(whole_box(raster.shape), 2)
+    return np.array([raster.read(box).values[..., -1] for box in boxes])
 
 
 def _run_block(
@@ -145,11 +162,11 @@ class LazyArray:
         list(image.outcomes(self.blocks.job, image.boxes(), functools.partial(_store, target)))
 
 
-def _block_shape(shape: tuple[int, ...], piece: tuple[int, ...]) -> tuple[int, ...]:
+def _block_shape(shape: tuple[int, ...], piece: tuple[int, ...], n_bands: int) -> tuple[int, ...]:
     """Whole pieces of the file, about BLOCK_PIXELS together."""
     block = [min(side, length) for side, length in zip(piece, shape, strict=True)]
     for axis in reversed(range(len(shape))):
-        count = BLOCK_PIXELS // math.prod(block)
+        count = BLOCK_PIXELS // counted_pixels(block, n_bands)
         if axis == len(shape) - 1:
             count = min(count, BLOCK_COLUMNS // block[axis])
         block[axis] = min(shape[axis], block[axis] * max(1, count))

@@ -9,7 +9,8 @@ from pathlib import Path
 
 
 def partial_name(path: Path) -> str:
-    return f".fcmseg-partial-{uuid.uuid4().hex[:12]}{path.suffix[-8:]}"
+    """It ends as `path` does, since a writer may go by that, as for .nii.gz."""
+    return f".fcmseg-partial-{uuid.uuid4().hex[:12]}{''.join(path.suffixes[-2:])[-12:]}"
 
 
 def remove(path: Path) -> None:

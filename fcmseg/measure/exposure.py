@@ -6,24 +6,15 @@ The distance to the centres cannot: a darker photo also has less contrast, so it
 import numpy as np
 
 from fcmseg.image_space import brightness
-from fcmseg.io.image import Image, Pixels
+from fcmseg.io.image import SAMPLE
 from fcmseg.io.value_range import ValueRange
 from fcmseg.kernels.views import Array
 
-QUANTILES = np.array([0.35, 0.6, 0.85])  # clear of the black and the clipped, which do not move
-SAMPLE = 1024
-GOLDEN = (5**0.5 - 1) / 2  # steps of this share never fall in step with the rows
+# Three that are clear of the black and the clipped, which do not move; then one of the background
+QUANTILES = np.array([0.35, 0.6, 0.85, 0.05])
+N_MAIN = 3
 BLACK_NOISE = 0.008  # of white: two grey levels, so that noise in the dark is no change
-_SHARES = np.sort(np.arange(SAMPLE) * GOLDEN % 1 / SAMPLE + np.arange(SAMPLE) / SAMPLE)
-
-
-def sample_of(block: Pixels) -> Array:
-    """A block's part of the pixels by which its image is judged."""
-    return block.used_at(_SHARES)
-
-
-def levels_of(image: Image) -> Array | None:
-    return levels_in(image.blocks().map(sample_of).reduce(np.concatenate), image.value_range)
+UNEQUAL = 1.5  # exposure moves no level this many times as far as another, in logarithms
 
 
 def levels_in(sample: Array, value_range: ValueRange) -> Array | None:
@@ -36,8 +27,15 @@ def levels_in(sample: Array, value_range: ValueRange) -> Array | None:
 
 
 def ratio(levels: Array | None, usual: Array | None) -> float:
-    """The factor by which all the levels have moved. A flame that goes out moves only some."""
+    """The factor by which all the levels have moved. A flame that goes out moves only some.
+
+    One that fills most of the frame moves the main ones, but unequally, and not the background.
+    """
     if levels is None or usual is None:
         return 1.0
-    moves = levels - usual
+    moves = levels[: len(usual)] - usual
+    main = np.abs(moves[:N_MAIN])
+    sees_background = len(usual) > N_MAIN and usual[N_MAIN] > np.log(2 * BLACK_NOISE)
+    if not (sees_background and main.max() > UNEQUAL * main.min()):
+        moves = moves[:N_MAIN]
     return float(np.exp(np.clip(0, moves.min(), moves.max())))

@@ -2,24 +2,30 @@
 
 import numpy as np
 
+from fcmseg.forking import imported
 from fcmseg.kernels import components
 from fcmseg.kernels.labelling import LEFT_OUT
 from fcmseg.kernels.views import Array
 
 
 def numbered(labels: Array, is_volume: bool) -> tuple[Array, int]:
-    """Number the regions of (depth, rows, columns) from 1; frames in time are not joined."""
-    from skimage.measure import label
-
-    if is_volume and len(labels) > 1:
-        numbers, count = label(labels, background=LEFT_OUT, return_num=True)
-        return numbers, count
-    numbers, count = np.empty(labels.shape, np.intp), 0
-    for frame, target in zip(labels, numbers, strict=True):
-        found, more = label(frame, background=LEFT_OUT, return_num=True)
+    """Number the regions from 1. Frames in time are not joined."""
+    label, parts = imported("skimage.measure:label"), _in_time(labels, is_volume)
+    parts = parts[:, 0] if parts.shape[1] == 1 else parts  # which is quicker
+    if len(parts) == 1:
+        numbers, count = label(parts[0], background=LEFT_OUT, return_num=True)
+        return numbers.reshape(labels.shape), count
+    numbers, count = np.empty(parts.shape, np.intp), 0
+    for part, target in zip(parts, numbers, strict=True):
+        found, more = label(part, background=LEFT_OUT, return_num=True)
         target[:] = np.where(found, found + count, 0) if count else found
         count += more
-    return numbers, count
+    return numbers.reshape(labels.shape), count
+
+
+def _in_time(labels: Array, is_volume: bool) -> Array:
+    """As (time, depth, rows, columns)."""
+    return labels.reshape(-1, labels.shape[-3] if is_volume else 1, *labels.shape[-2:])
 
 
 def _stacked(labels: Array) -> Array:
@@ -27,27 +33,33 @@ def _stacked(labels: Array) -> Array:
 
 
 def table(labels: Array, is_volume: bool) -> dict[str, Array]:
-    numbers, count = numbered(_stacked(labels), is_volume)
+    numbers, count = numbered(labels, is_volume)
     classes, areas = np.zeros(count + 1, np.uint8), np.zeros(count + 1, np.int64)
     sums, boxes = np.zeros((count + 1, 3)), np.zeros((count + 1, 6), np.int64)
-    components.measure(np.ascontiguousarray(numbers), _stacked(labels), classes, areas, sums, boxes)
-    return {
-        "class": classes[1:],
-        "area": areas[1:],
-        "centroid": sums[1:, -labels.ndim :] / areas[1:, None],
-        "box": boxes[1:] if labels.ndim == 3 else boxes[1:, [1, 2, 4, 5]],
-    }
+    numbers = _stacked(np.ascontiguousarray(numbers))
+    components.measure(numbers, _stacked(labels), classes, areas, sums, boxes)
+    centroids, boxes = sums[1:] / areas[1:, None], boxes[1:]
+    if labels.ndim == 2:
+        centroids, boxes = centroids[:, 1:], boxes[:, [1, 2, 4, 5]]
+    elif labels.ndim == 4:  # the kernel has counted slices on through time
+        time = boxes[:, :1] // labels.shape[1]
+        before = time * labels.shape[1] * np.array([1, 0, 0])
+        centroids = np.hstack([time, centroids - before])
+        boxes = np.hstack([time, boxes[:, :3] - before, time + 1, boxes[:, 3:] - before])
+    return {"class": classes[1:], "area": areas[1:], "centroid": centroids, "box": boxes}
 
 
 def without_small(labels: Array, min_size: int, is_volume: bool) -> Array:
     """Give the pixels of smaller regions to the nearest region of at least `min_size`."""
-    cleaned = _stacked(labels).copy()
+    cleaned = labels.copy()
     numbers, _ = numbered(cleaned, is_volume)
     large = np.bincount(numbers.ravel()) >= min_size
     small = ~large
     large[0] = small[0] = False
-    absorb(cleaned, large[numbers], small[numbers], is_volume)
-    return cleaned.reshape(labels.shape)
+    parts = (_in_time(array, is_volume) for array in (cleaned, large[numbers], small[numbers]))
+    for own, settled, waiting in zip(*parts, strict=True):
+        absorb(own, settled, waiting, is_volume)
+    return cleaned
 
 
 def absorb(labels: Array, settled: Array, waiting: Array, is_volume: bool) -> None:

@@ -3,7 +3,7 @@
 import functools
 import itertools
 import math
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +15,13 @@ from fcmseg.kernels.views import Array
 
 WINDOW_PIXELS = 1 << 16  # a few planes of this many floats fit in the L2 cache
 SHORT_STEP = 32  # numbers between neighbours, below which a step is too short to vectorise
+
+Sigma = float | tuple[float, ...]  # in pixels: one for all axes, or one for each
+
+
+def by_axis(sigma: float, pixels: Pixels) -> tuple[float, ...]:
+    """A blur that is as wide in every direction of space. `sigma` is along the finest axis."""
+    return tuple(sigma / step for step in pixels.geometry.steps(pixels.n_space_axes))
 
 
 def radius(sigma: float) -> int:
@@ -28,12 +35,13 @@ def _taps(sigma: float) -> Array:
 
 
 def blur(
-    values: Array, sigma: float, axes: Iterable[int] = (-2, -1), spare: Array | None = None
+    values: Array, sigma: Sigma, axes: Sequence[int] = (-2, -1), spare: Array | None = None
 ) -> Array:
     """Blur contiguous float32 `values` along `axes`. Given a `spare` array, it overwrites both."""
-    for axis in axes if sigma else ():
+    sigmas = sigma if isinstance(sigma, tuple) else (sigma,) * len(axes)
+    for axis, own in zip(axes, sigmas, strict=True) if any(sigmas) else ():
         out = np.empty_like(values) if spare is None else spare
-        taps, length, inner = _taps(sigma), values.shape[axis], math.prod(values.shape[axis:][1:])
+        taps, length, inner = _taps(own), values.shape[axis], math.prod(values.shape[axis:][1:])
         if inner < SHORT_STEP:
             shape, padded = (
                 (-1, length * inner),

@@ -1,21 +1,17 @@
 """Measure an image's noise, and take off what would mislead the clustering."""
 
-import itertools
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fcmseg import threads
-from fcmseg.io.image import Image, Pixels, whole_box
-from fcmseg.io.raster import Box
+from fcmseg.io import outliers
+from fcmseg.io.image import Image, Pixels, boxes_in, whole_box
 from fcmseg.kernels.stencils import despeckle
 from fcmseg.kernels.views import Array
 from fcmseg.representations import filters
 from fcmseg.representations.filters import Window
 
-# By the number of axes: how many boxes along each, and how wide. That is some 40,000 pixels of a
-# flat image, which give its noise within a few percent.
-BOXES = {2: (6, 32), 3: (4, 16)}
 LAG = 3  # pixels: about the reach of the widest vote
 IMPULSE_SHARE = 0.005  # fewer lone extremes than this are outvoted anyway
 FAINT_BLUR = 0.25  # a Gaussian this narrow changes no 8-bit value
@@ -39,36 +35,21 @@ class Noise:
         return filters.radius(self.blur) + 2 * bool(self.impulses)
 
 
-def assess(image: Image) -> Noise:
+def assess(image: Image, scale: Array | float = 1.0) -> Noise:
+    """`scale` is how much each band counts; sigma is in the units of one that counts 1."""
     if image.value_range.is_empty:
         return Noise()
-    parts = image.parts(_boxes_in(image.used_box(), image.n_space_axes))
+    parts = list(map(outliers.clipped, image.parts(boxes_in(image.used_box(), image.n_space_axes))))
     values, n_axes = np.stack([part.array for part in parts], dtype=float), image.n_space_axes
     for own, part in zip(values, parts, strict=True):
         if (kept := part.kept) is not None:
             own[kept == 0] = np.nan
-    noise = _measured(values, n_axes)
+    noise = _measured(values * scale, n_axes)
     if noise.share > 0.1 and (ends := _impulses(values)):
         cleaned = _despeckled(values.astype(np.float32), ends)
-        return replace(
-            _measured(np.where(np.isnan(values), np.nan, cleaned), n_axes), impulses=ends
-        )
+        cleaned = np.where(np.isnan(values), np.nan, cleaned)
+        return replace(_measured(cleaned * scale, n_axes), impulses=ends)
     return noise
-
-
-def _boxes_in(box: Box, n_axes: int) -> list[Box]:
-    """Evenly spread boxes of one size, from which to judge the whole image."""
-    count, side = BOXES[n_axes]
-    cuts = []
-    for axis, span in enumerate(box, -len(box)):
-        length = span.stop - span.start
-        width, most = (min(side, length), count) if axis >= -n_axes else (1, 2)
-        number = min(most, -(-length // width))
-        starts = [
-            span.start + (length - width) * (2 * i + 1) // (2 * number) for i in range(number)
-        ]
-        cuts.append([slice(start, start + width) for start in starts])
-    return list(itertools.product(*cuts))
 
 
 def _mean(values: Array) -> float:
@@ -134,29 +115,32 @@ def reduced(pixels: Pixels, noise: Noise) -> Pixels:
         return pixels
     image, kept, origin = pixels.array, pixels.kept, pixels.origin
     out, axes = np.empty_like(image), range(-1 - pixels.n_space_axes, -1)
-    impulses = noise.impulses and (noise.impulses[0] - origin, noise.impulses[1] - origin)
+    shifted, blur = bool(np.any(origin)), filters.by_axis(noise.blur, pixels)
+    # Bands that lie far apart have no salt and pepper in common.
+    impulses = None if np.ndim(origin) else noise.impulses
+    impulses = impulses and (impulses[0] - origin, impulses[1] - origin)
 
     def reduce_window(window: Window) -> None:
         source = image[window.read]
-        values = (source - origin if origin else source).astype(np.float32)
+        values = (source - origin if shifted else source).astype(np.float32)
         used = None if kept is None else kept[window.read][..., None] > 0
         if used is None:
             values = _despeckled(values, impulses) if impulses else values
-            values = filters.blur(values, noise.blur, axes, np.empty_like(values))
+            values = filters.blur(values, blur, axes, np.empty_like(values))
         else:
             if impulses:  # the medians at the mask's edge need stand-ins from nearby
                 near = _blurred_within(values, used, 0.4, axes)
                 values = _despeckled(np.where(used, values, near), impulses)
-            values = _blurred_within(values, used, noise.blur, axes)
+            values = _blurred_within(values, used, blur, axes)
         core = np.rint(values[window.core]) if image.dtype.kind in "iu" else values[window.core]
-        out[window.write] = core + np.float64(origin) if origin else core
+        out[window.write] = core + np.float64(origin) if shifted else core
         if used is not None:
             np.copyto(out[window.write], source[window.core], where=~used[window.core])
 
     threads.each(reduce_window, filters.windows(pixels, whole_box(pixels.shape), noise.margin))
-    return replace(pixels, values=out.reshape(pixels.values.shape))
+    return pixels.with_values(out.reshape(pixels.values.shape))
 
 
-def _blurred_within(values: Array, used: Array, sigma: float, axes: range) -> Array:
+def _blurred_within(values: Array, used: Array, sigma: filters.Sigma, axes: range) -> Array:
     blurred = filters.blur(np.where(used, values, np.float32(0)), sigma, axes)
     return blurred / np.maximum(filters.blur(used.astype(np.float32), sigma, axes), 1e-20)

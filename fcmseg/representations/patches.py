@@ -4,12 +4,14 @@ import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from fcmseg import threads
 from fcmseg.engine.classes import areas_of, pick
 from fcmseg.engine.samples import Coordinates, Samples
+from fcmseg.io import outliers
 from fcmseg.io.image import Pixels
 from fcmseg.kernels import resampling
 from fcmseg.kernels.labelling import LEFT_OUT
@@ -31,13 +33,18 @@ class Patches:
     frame: Array  # (rows, columns * channels)
     keep: Array
     size: int
-    origin: float
+    origin: Any  # one number, or one for each band
     means: Array  # less `origin`; an empty patch has its nearest neighbour's
     counts: Array
 
     @property
     def rows_in_a_job(self) -> int:
         return max(1, 2 * threads.SPAN // (self.size**2 * self.counts.shape[1]))
+
+    @property
+    def frame_origin(self) -> float:
+        """What is still to be subtracted from `frame`."""
+        return 0.0 if np.ndim(self.origin) else self.origin
 
     def planes(self, coordinates: Coordinates, exposure: float = 1.0) -> Array:
         """The patches' coordinates, as (dims, rows, columns)."""
@@ -50,22 +57,25 @@ class Patches:
 
 def shrunk(pixels: Pixels, size: int) -> list[Patches]:
     """Each frame's patches."""
-    rows, columns = pixels.shape[-2:]
-    frames = pixels.values.reshape(-1, rows, columns * pixels.channels)
+    (rows, columns), values = pixels.shape[-2:], outliers.clipped(pixels).values
+    values = values - pixels.origin if np.ndim(pixels.origin) else values  # kernels take one number
+    frames = values.reshape(-1, rows, columns * pixels.channels)
     return [
         _shrunk(frame, keep, size, pixels.origin, pixels.channels)
         for frame, keep in zip(frames, pixels.keep.reshape(len(frames), -1), strict=True)
     ]
 
 
-def _shrunk(frame: Array, keep: Array, size: int, origin: float, channels: int) -> Patches:
+def _shrunk(frame: Array, keep: Array, size: int, origin: Any, channels: int) -> Patches:
     shape = -(-len(frame) // size), -(-frame.shape[1] // channels // size)
     means, counts = np.empty((*shape, channels), np.float32), np.empty(shape, np.float32)
     patches = Patches(frame, keep, size, origin, means, counts)
 
     def shrink_rows(start: int, stop: int) -> None:
         sums, kept = (np.zeros(shape[1] * size * n, np.float32) for n in (channels, 1))
-        resampling.shrink(frame, keep, size, origin, start, stop, sums, kept, means, counts)
+        resampling.shrink(
+            frame, keep, size, patches.frame_origin, start, stop, sums, kept, means, counts
+        )
 
     threads.over(shape[0], shrink_rows, patches.rows_in_a_job)
     if len(keep) and (empty := counts[None] == 0).any():  # a hole must not look like an edge
@@ -99,7 +109,7 @@ def _enlarge(patches: Patches, patch_labels: Array, out: Array) -> None:
         own = borders[slice(*np.searchsorted(borders, (start * columns, stop * columns)))]
         if len(own):
             resampling.follow_edges(
-                patches.frame, size, patches.origin, patches.means, patch_labels, own,
+                patches.frame, size, patches.frame_origin, patches.means, patch_labels, own,
                 _farness(size), np.zeros((3 + channels, size * size), np.float32), out,
             )  # fmt: skip
         if len(patches.keep):

@@ -81,7 +81,8 @@ class Smoothed(OfPixels[Denoised]):
         return Spec(smooth=self.smooth)
 
     def preparation(self, image: Image, space: ImageSpace) -> Preparation[Denoised]:
-        found = noise.assess(image)  # of the whole image, so that all blocks vote alike
+        # Of the whole image, so that all blocks vote alike
+        found = noise.assess(image, space.scale / np.mean(space.scale))
         voting = Voting.of(self.smooth, found)
         stretch = LAB_WHITE if space.is_lab else 1
 
@@ -129,8 +130,9 @@ def _voted(
     to_evidence(evidence, softness)
     u, spare = np.empty((2, len(evidence), *part.shape), np.float32)
     vote(evidence, evidence, 0.0, keep, u.reshape(evidence.shape))
+    reach = filters.by_axis(voting.reach, prepared.pixels)
     for _ in range(voting.rounds):
-        votes = filters.blur(u, voting.reach, axes, spare)
+        votes = filters.blur(u, reach, axes, spare)
         u, spare = spare if votes is u else u, votes
         vote(
             evidence,

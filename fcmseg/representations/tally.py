@@ -6,11 +6,12 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from fcmseg.engine import summaries
+from fcmseg.engine.normalizing import Moments
 from fcmseg.engine.samples import Samples
 from fcmseg.engine.summaries import ColorCounts, Summary
 from fcmseg.errors import InputError
-from fcmseg.image_space import ImageSpace, bounds_of
-from fcmseg.io.value_range import ValueRange
+from fcmseg.image_space import ImageSpace, bounds_of, is_quiet
+from fcmseg.io.value_range import Span, ValueRange
 from fcmseg.kernels.loading import ALL
 from fcmseg.kernels.views import Array
 
@@ -24,6 +25,7 @@ class _Group:
 
     value_range: ValueRange
     name: str  # of the first
+    stretch: Array | float = 1.0
     n_images: int = 0
     held: list[Array] = field(default_factory=list)
     held_pixels: int = 0
@@ -44,7 +46,7 @@ class _Group:
         if self.held and self.colors is not None:
             self._count(self._release(), ALL)
         if self.held:
-            self.parts.append(summaries.summarise(self._release(), ALL, MOST_BINS))
+            self.parts.append(summaries.summarise(self._release(), ALL, MOST_BINS, self.stretch))
         if self.colors is not None:
             self.parts.append(self.colors.summary())
             self.colors = None
@@ -63,7 +65,7 @@ class _Group:
         if (dtype, channels) == ("uint8", 1):
             self.parts.append(summaries.sketch(values, weights, bounds_of(self.value_range)))
         else:
-            self.parts.append(summaries.summarise(values, weights, MOST_BINS))
+            self.parts.append(summaries.summarise(values, weights, MOST_BINS, self.stretch))
         # Adding them up each time that they have doubled keeps the work linear.
         limit = summaries.bins_allowed(MOST_BINS, channels)
         if sum(map(len, self.parts)) > min(2 * limit, 2 * len(self.parts[0]) + (1 << 16)):
@@ -87,12 +89,14 @@ class PixelTally:
 
     def __init__(self, color_space: str, strict: bool) -> None:
         self.color_space, self.strict = color_space, strict
+        self.normalize: str | None = None
         self.groups: dict[tuple[str, int, float], _Group] = {}
 
     def add(self, parts: Iterable[Samples], space: ImageSpace, name: str) -> None:
-        own = space.value_range
+        own, self.normalize = space.value_range, space.normalize
+        new = _Group(own, name, space.coordinates().stretch)
+        group = self.groups.setdefault((own.dtype, own.channels, own.white), new)
         for samples in parts:
-            group = self.groups.setdefault((own.dtype, own.channels, own.white), _Group(own, name))
             group.add(samples)
         group.value_range = _covering(group.value_range, own)
         group.n_images += 1
@@ -105,7 +109,10 @@ class PixelTally:
             return low == high == 0, -group.n_images, -high
 
         groups = sorted(self.groups.values(), key=precedence)
-        first = ImageSpace.of(groups[0].value_range, self.color_space, groups[0].name)
+        # Quiet frames may be the most, but it is the others that show the series' range.
+        lead = groups[0].value_range
+        series = [g for g in groups if is_quiet(lead, g.value_range)] or groups
+        first = ImageSpace.of(series[0].value_range, self.color_space, series[0].name)
         whole, gains = first.value_range, []
         for group in groups:
             own = group.value_range
@@ -115,16 +122,28 @@ class PixelTally:
                 if self.strict:
                     raise
                 continue
-            whole = _covering(whole, own._replace(low=own.low * gain, high=own.high * gain))
+            scaled = ValueRange(own.channels, own.dtype, own.low * gain, own.high * gain)
+            whole = _covering(whole, own if gain == 1 else scaled)
             gains.append((group, gain))
         parts = [_converted(group.summary(), gain, whole.channels) for group, gain in gains]
         space, summary = ImageSpace.of(whole, self.color_space), summaries.concatenated(parts)
+        if self.normalize:
+            space = space.normalized(self.normalize, Moments.of(summary.means, summary.weights))
         return space, Samples(summary.means, summary.weights, space.coordinates(), bounds_of(whole))
 
 
 def _covering(first: ValueRange, other: ValueRange) -> ValueRange:
     low, high = min(first.low, other.low), max(first.high, other.high)
-    return ValueRange(max(first.channels, other.channels), first.dtype, low, high)
+    bulk, bands = None, None
+    if first.bulk or other.bulk:
+        bulk = _spanning(first.usual, other.usual)
+    if first.bands and other.bands and first.channels == other.channels:
+        bands = tuple(map(_spanning, first.bands, other.bands))
+    return ValueRange(max(first.channels, other.channels), first.dtype, low, high, bulk, bands)
+
+
+def _spanning(first: Span, other: Span) -> Span:
+    return min(first[0], other[0]), max(first[1], other[1])
 
 
 def _converted(summary: Summary, gain: float, channels: int) -> Summary:

@@ -1,12 +1,12 @@
 """Learn classes from marked images, choosing what to look at by marks that were held out."""
 
-import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fcmseg import threads
+from fcmseg.caching import cached_property
 from fcmseg.engine.classes import Classes, pick
 from fcmseg.errors import InputError
 from fcmseg.kernels.labelling import LEFT_OUT
@@ -121,7 +121,7 @@ class _Learner:
     n_classes: int
     seed: int | None
 
-    @functools.cached_property
+    @cached_property
     def by_image(self) -> bool:
         """Whole images are held out if either half shows every class; else, squares of each."""
         shown = [set(np.unique(frame.marks).tolist()) - {LEFT_OUT} for frame in self.frames]

@@ -15,7 +15,7 @@ from helpers import outputs, photo, save, scene, summary, truth, write_video
 import fcmseg
 from fcmseg.engine.methods import METHODS
 from fcmseg.io import large_image, stored_image
-from fcmseg.io.formats import tiff
+from fcmseg.io.formats import large_files
 from fcmseg.outputs import OUTPUTS
 
 
@@ -101,15 +101,15 @@ import sys
 sys.modules["dask"] = sys.modules["distributed"] = None
 from fcmseg.cli.main import main
 from fcmseg.io import large_image, stored_image
-from fcmseg.io.formats import tiff
-tiff.LARGE_FROM, stored_image.BLOCK_PIXELS, large_image.LOADED_BYTES = 1000, 8000, 0
+from fcmseg.io.formats import large_files
+large_files.LARGE_FROM, stored_image.BLOCK_PIXELS, large_image.LOADED_BYTES = 1000, 8000, 0
 main()
 """
 
 
 @pytest.mark.parametrize("flags", [["--smooth"], ["--min-size", "9"], ["--superpixels"]])
 def test_large_files_need_no_dask_and_take_every_option(tmp_path, monkeypatch, command, flags):
-    monkeypatch.setattr(tiff, "LARGE_FROM", 1000)
+    monkeypatch.setattr(large_files, "LARGE_FROM", 1000)
     monkeypatch.setattr(stored_image, "BLOCK_PIXELS", 8000)
     (folder := tmp_path / "in").mkdir()
     tifffile.imwrite(folder / "a.tif", photo(), tile=(32, 48))
@@ -129,7 +129,7 @@ def test_a_streamed_geotiff_gets_the_outputs_of_a_loaded_one(tmp_path, monkeypat
     with rasterio.open(tmp_path / "a.tif", "w", **size, **place) as file:
         file.write(scene()[..., 1] * np.tri(48, 64, 30, np.uint8), 1)
     fcmseg.segment_folder(tmp_path / "a.tif", tmp_path / "loaded", save=list(OUTPUTS))
-    monkeypatch.setattr(tiff, "LARGE_FROM", 1000)
+    monkeypatch.setattr(large_files, "LARGE_FROM", 1000)
     fcmseg.segment_folder(tmp_path / "a.tif", tmp_path / "streamed", save=list(OUTPUTS))
     for kind in OUTPUTS:
         paths = (tmp_path / name / f"a.tif.{kind}.tif" for name in ("loaded", "streamed"))
@@ -215,7 +215,7 @@ def test_what_cannot_work_by_chunks_says_so(options):
     ],
 )
 def test_the_command_line_streams_a_tiff(tmp_path, monkeypatch, command, layout):
-    monkeypatch.setattr(tiff, "LARGE_FROM", 1000)
+    monkeypatch.setattr(large_files, "LARGE_FROM", 1000)
     monkeypatch.setattr(stored_image, "BLOCK_PIXELS", 8000)
     image = np.dstack([photo(), (photo()[..., 0] > 90) * np.uint8(255)])
     stored = np.moveaxis(image, -1, 0) if "planarconfig" in layout else image
@@ -315,7 +315,7 @@ def test_a_cluster_works_on_a_files_blocks(client, tmp_path, monkeypatch):
 
 
 def test_a_large_tiff_loses_no_page(tmp_path, monkeypatch):
-    monkeypatch.setattr(tiff, "LARGE_FROM", 1000)
+    monkeypatch.setattr(large_files, "LARGE_FROM", 1000)
     folder, out = tmp_path / "in", tmp_path / "out"
     folder.mkdir()
     for name, second in ("frames.tif", photo()[::-1]), ("unlike.tif", photo()[1:]):

@@ -142,7 +142,7 @@ def test_every_damage_to_a_model_is_an_error_that_names_it(tmp_path):
         ("m", 1),
         ("m", None),
         ("method", "x"),
-        ("version", 2),
+        ("version", 3),
         ("names", ["a"]),
         ("image", {}),
         ("superpixels", 5),
@@ -155,7 +155,8 @@ def test_every_damage_to_a_model_is_an_error_that_names_it(tmp_path):
         *(json.dumps(fields | {key: value}) for key, value in changes),
     ]
     for broken in texts + [
-        json.dumps({k: v for k, v in fields.items() if k != key}) for key in fields
+        json.dumps({k: v for k, v in fields.items() if k != key})
+        for key in fields.keys() - {"background_level"}
     ]:
         path.write_text(broken)
         with pytest.raises(fcmseg.FileError, match=r"broken\.json"):

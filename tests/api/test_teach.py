@@ -114,8 +114,8 @@ def test_painted_strokes(tmp_path):
         (np.array(layer(["red"] * 3)), "only class 0"),
         (np.random.default_rng(0).integers(0, 256, (48, 64, 3), np.uint8), "colours"),
         (np.random.default_rng(0).integers(0, 256, (48, 64), np.uint8), "shades of grey"),
-        (np.array([0, 128, 255])[truth()], "white may be a class or unmarked"),
-        (truth().astype(int) - 1, "from -1 to 1"),
+        (np.array([0, 128, 255])[truth()], "255, .* may be a class or unmarked"),
+        (truth().astype(int) - 2, "-2, .* may be a class or unmarked"),
     ],
 )
 def test_bad_marks(marks, message):

@@ -13,13 +13,14 @@ from PIL import Image, ImageOps
 from rasterio.control import GroundControlPoint
 
 import fcmseg
-from fcmseg.io import formats
+from fcmseg.io import bands, formats
+from fcmseg.io.raster import Request
 
 RGB, GREY = scene(), scene()[..., 1]
 
 
 def read(path):
-    return formats.read(path, 10**8)
+    return bands.settled(formats.read(path, Request(10**8)))
 
 
 @pytest.mark.parametrize(
@@ -144,7 +145,10 @@ def test_a_geotiffs_masks_keep_its_place_and_leave_out_nodata(tmp_path):
             {"crs": "EPSG:2263", "transform": rasterio.Affine(2, 0, 1e6, 0, -2, 2e5)},
             (2, 2, "US ft"),
         ),
-        ({"crs": "EPSG:4326", "transform": rasterio.Affine(0.1, 0, 9, 0, -0.1, 50)}, None),
+        (
+            {"crs": "EPSG:4326", "transform": rasterio.Affine(0.1, 0, 9, 0, -0.1, 50)},
+            pytest.approx((11118, 7520, "m"), abs=1),
+        ),
         ({"transform": rasterio.Affine(2, 0, 10, 0, -2, 50)}, None),
         (
             {

@@ -31,4 +31,4 @@ def test_any_box_is_that_of_the_whole_image(tmp_path, data, layout):
     whole = tifffile.imread(path)
     whole = np.moveaxis(whole, 0, -1) if "planarconfig" in layout else np.atleast_3d(whole)
     for box in np.s_[0:101, 0:150], np.s_[0:1, 0:1], np.s_[31:65, 47:97], np.s_[100:101, 96:150]:
-        np.testing.assert_array_equal(tiff_pieces.read(path, (0, 0), box), whole[box])
+        np.testing.assert_array_equal(tiff_pieces.read(path, (0, 0), 0, box, 0), whole[box])

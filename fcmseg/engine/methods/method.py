@@ -1,7 +1,6 @@
 """What a method says of itself. The defaults suit one that searches as FCM does."""
 
 import functools
-import pkgutil
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
@@ -11,6 +10,7 @@ from fcmseg.engine.iteration import Iteration
 from fcmseg.engine.methods import METHODS
 from fcmseg.engine.solver import Found, Solution, Solver
 from fcmseg.engine.starts import Draw
+from fcmseg.forking import imported
 from fcmseg.kernels.views import Array
 
 USE_PFCM = 'its centres do not repel each other, as those of method="pfcm" do'
@@ -69,4 +69,4 @@ class Method(ABC):
 
 @functools.cache
 def method_named(name: str) -> Method:
-    return pkgutil.resolve_name(METHODS[name])(name)
+    return imported(METHODS[name])(name)

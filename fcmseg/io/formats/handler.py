@@ -1,15 +1,15 @@
 """What a format can do. Each format's module has a subclass, which overrides what it supports."""
 
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from fcmseg.io.layer import Layer
-from fcmseg.io.raster import Raster, StoredRaster
+from fcmseg.io.raster import Raster, Request, StoredRaster
 
 
 class Handler:
-    def read(self, path: Path, max_pixels: int, channel_axis: Any) -> Raster:
+    def read(self, path: Path, request: Request) -> Raster:
         """Load the file, but refuse from its header one of over `max_pixels`."""
         raise NotImplementedError
 
@@ -17,7 +17,18 @@ class Handler:
         """Whether the file is better read by blocks, and `open_large` can do that."""
         return False
 
-    def open_large(self, path: Path, channel_axis: Any) -> StoredRaster:
+    def open_large(self, path: Path, request: Request) -> StoredRaster:
+        raise NotImplementedError
+
+    def parts_of(self, path: Path) -> list[Path]:
+        """The other files that the image is read from."""
+        return []
+
+    def series_in(self, paths: Sequence[Path]) -> list[list[Path]]:
+        """Group the files that are slices of one image. Those that hold no image are left out."""
+        raise NotImplementedError
+
+    def read_series(self, paths: Sequence[Path], request: Request) -> Raster:
         raise NotImplementedError
 
     def can_hold(self, layer: Layer) -> bool:

@@ -7,11 +7,11 @@ from pathlib import Path
 import imagecodecs
 import numpy as np
 
-from fcmseg.io.formats.photos import Photo, opened
+from fcmseg.io.formats.photos import Photo
 from fcmseg.io.layer import Layer
-from fcmseg.io.raster import Array, check_size, decoding
+from fcmseg.io.raster import Array
 
-SOFTWARE = "fcmseg"  # marks the files whose indices are labels
+SOFTWARE = "fcmseg"
 
 
 class Png(Photo):
@@ -34,19 +34,6 @@ class Png(Photo):
         if self._last is None or self._last[0] is not labels:
             self._last = labels, _Indices(labels)
         return self._last[1].under(palette)
-
-
-def read_indices(path: Path, max_pixels: int) -> Array | None:
-    """Return the indices of a label mask that fcmseg saved as PNG; None for any other file."""
-    if path.is_dir():
-        return None
-    with decoding(path), path.open("rb") as file:
-        if file.read(4) != b"\x89PNG":
-            return None
-        with opened(file, path) as image:
-            check_size(path, image.size[::-1], 1, max_pixels)
-            ours = image.mode == "P" and image.info.get("Software") == SOFTWARE
-            return np.array(image) if ours else None
 
 
 def encode_png(values: Array) -> bytes:

@@ -1,29 +1,23 @@
 """Between a `Geometry` and the ways in which a TIFF states its spacing."""
 
+import re
 import uuid
-from pathlib import Path
 from typing import Any
 
 import tifffile
 from tifffile import RESUNIT
 
-from fcmseg.io.geometry import Geometry, Length
+from fcmseg.io.geometry import Geometry
+from fcmseg.lengths import Length
 
-_GEO_TAGS = (33550, 33922, 34264, 34735)  # any of these puts the image on a map
 _UNITS: dict[int, str] = {RESUNIT.INCH: "in", RESUNIT.CENTIMETER: "cm"}
-_IMAGEJ_MICRO = "\\u00B5"  # ImageJ's header is ASCII
 # An axis, the keys of its step and unit, and the unit if none is stated: None for that of X
 _IMAGEJ_KEYS = (("Z", "spacing", "zunit", None), ("T", "finterval", "tunit", "sec"))
 _OME_KEYS = {"X": "PhysicalSizeX", "Y": "PhysicalSizeY", "Z": "PhysicalSizeZ", "T": "TimeIncrement"}
 
 
-def read(tiff: tifffile.TiffFile, path: Path, axes: str, turned: bool) -> Geometry:
+def read(tiff: tifffile.TiffFile, page: Any, axes: str, turned: bool) -> Geometry:
     """`turned` says that the orientation tag swaps rows and columns."""
-    page = tiff.series[0].keyframe
-    if any(code in page.tags for code in _GEO_TAGS):
-        from fcmseg.io.formats import georeferencing
-
-        return georeferencing.read(path, axes)
     imagej = tiff.imagej_metadata or {}
     if "unit" in imagej:
         unit = _imagej_unit(imagej, "unit", "")
@@ -31,16 +25,26 @@ def read(tiff: tifffile.TiffFile, path: Path, axes: str, turned: bool) -> Geomet
         for axis, key, unit_key, usual in _IMAGEJ_KEYS:
             if key in imagej:
                 spacing[axis] = Length(imagej[key], _imagej_unit(imagej, unit_key, usual or unit))
+        if spacing and "Z" in axes and "slices" in imagej:  # ImageJ leaves out a step of 1
+            spacing.setdefault("Z", Length(1.0, _imagej_unit(imagej, "zunit", unit)))
         return Geometry(axes, spacing, convention="ImageJ")
-    if tiff.is_ome and (spacing := _from_ome(tiff.ome_metadata or "")):
+    if "finterval" in imagej or (imagej and axes == "TZYX"):
+        step = Length(imagej.get("finterval", 0), _imagej_unit(imagej, "tunit", "sec"))
+        return Geometry(axes, {"T": step} if step.value else {}, convention="ImageJ")
+    if page.description.endswith("OME>") and (spacing := _from_ome(page.description)):
         return Geometry(axes, spacing, convention="OME")
+    if lsm := tiff.lsm_metadata:
+        sizes = {axis: lsm.get(f"VoxelSize{axis}") for axis in axes.lstrip("T")}
+        spacing = {axis: Length(1e6 * size, "µm") for axis, size in sizes.items() if size}
+        return Geometry(axes, spacing, convention="ImageJ")
     spacing = _from_resolution(page, _UNITS.get(page.resolutionunit, ""), turned)
     # Writers put a resolution of 1 where they know none.
     return Geometry(axes, spacing if spacing and spacing["X"].value != 1 else {})
 
 
 def _imagej_unit(header: dict[str, Any], key: str, usual: str) -> str:
-    return str(header.get(key, usual)).replace(_IMAGEJ_MICRO, "µ")
+    unit = str(header.get(key, usual))
+    return re.sub(r"\\u([0-9A-Fa-f]{4})", lambda found: chr(int(found[1], 16)), unit)
 
 
 def _from_resolution(page: Any, unit: str, turned: bool) -> dict[str, Length]:
@@ -72,19 +76,24 @@ def arguments(geometry: Geometry, tiled: bool) -> dict[str, Any]:
         # It would otherwise get a new UUID, and so other bytes, each time.
         return {"ome": True, "metadata": metadata | {"UUID": str(uuid.UUID(int=0))}}
     found: dict[str, Any] = {"metadata": metadata}
-    if "X" not in spacing:
-        return found
-    width, height = spacing["X"], spacing["Y"]
-    found["resolution"] = 1 / width.value, 1 / height.value
-    codes = {unit: code for code, unit in _UNITS.items()}
-    found["resolutionunit"] = codes.get(width.unit, RESUNIT.NONE)
-    if geometry.convention == "ImageJ":
-        metadata["unit"] = width.unit.replace("µ", _IMAGEJ_MICRO)
+    width, height = spacing.get("X"), spacing.get("Y")
+    if width and height:
+        found["resolution"] = 1 / width.value, 1 / (height.value_in(width.unit) or height.value)
+        codes = {unit: code for code, unit in _UNITS.items()}
+        found["resolutionunit"] = codes.get(width.unit, RESUNIT.NONE)
+    if geometry.convention == "ImageJ" and (spacing or geometry.axes == "TZYX"):
+        if width:
+            metadata["unit"] = _for_imagej(width.unit)
         for axis, key, unit_key, usual in _IMAGEJ_KEYS:
             if axis in spacing:
                 metadata[key], unit = spacing[axis]
-                if unit != (usual or width.unit):
-                    metadata[unit_key] = unit.replace("µ", _IMAGEJ_MICRO)
+                if unit != (usual or (width and width.unit)):
+                    metadata[unit_key] = _for_imagej(unit)
         if not tiled:  # ImageJ's own format holds neither tiles nor that much
             found["imagej"] = True
     return found
+
+
+def _for_imagej(unit: str) -> str:
+    """Its header is ASCII, with escapes as in Java."""
+    return "".join(letter if letter.isascii() else f"\\u{ord(letter):04X}" for letter in unit)

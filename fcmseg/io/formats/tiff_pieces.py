@@ -20,16 +20,16 @@ def piece_shape(page: Any) -> tuple[int, int]:
 
 
 @functools.lru_cache(4)
-def _first_page(path: Path, version: tuple[int, int]) -> tuple[Any, Any]:
+def _page(path: Path, version: tuple[int, int], number: int) -> tuple[Any, Any]:
     """The page and its decoder. Its table of pieces is long, so a process parses it once."""
     with tifffile.TiffFile(path) as tiff:
-        page = tiff.pages.first
+        page = tiff.pages[number].aspage()
         return page, functools.partial(page.decode, jpegtables=page.jpegtables)
 
 
-def read(path: Path, version: tuple[int, int], box: Box) -> Array:
-    """Return (rows, columns, bands). `version` changes whenever the file does."""
-    page, decode = _first_page(path, version)
+def read(path: Path, version: tuple[int, int], number: int, box: Box, nodata: float) -> Array:
+    """Return (rows, columns, bands) of one page. `version` changes whenever the file does."""
+    page, decode = _page(path, version, number)
     (rows, columns), (tall, wide) = box, piece_shape(page)
     grid = page.shaped[0], -(-page.imagelength // tall), -(-page.imagewidth // wide)
     down = range(rows.start // tall, -(-rows.stop // tall))
@@ -42,5 +42,5 @@ def read(path: Path, version: tuple[int, int], box: Box) -> Array:
             data = file.read(page.databytecounts[index]) or None  # a sparse file has gaps
             piece, (band, _, y, x, _), (_, height, width, bands) = decode(data, int(index))
             place = pieces[y - top :, x - left :, band:][:height, :width, :bands]
-            place[...] = page.nodata if piece is None else piece[0]
+            place[...] = nodata if piece is None else piece[0]
     return pieces[rows.start - top : rows.stop - top, columns.start - left : columns.stop - left]

@@ -1,5 +1,6 @@
 """Stream a video's frames, one in memory at a time."""
 
+import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,8 +9,10 @@ from typing import Any
 import numpy as np
 
 from fcmseg.errors import FileError
+from fcmseg.forking import imported
+from fcmseg.io.formats import video_containers
 from fcmseg.io.formats.handler import Handler
-from fcmseg.io.raster import Array, Raster, check_size, decoding
+from fcmseg.io.raster import Array, Raster, Request, check_size, decoding
 
 # A playlist named .mp4 would otherwise make FFmpeg open other files or addresses.
 _CONTAINERS = {"format_whitelist": "mov,avi,matroska,webm"}
@@ -29,64 +32,81 @@ class Frame:
 
     @property
     def raster(self) -> Raster:
-        return Raster(self.pixels, name=f"frame {self.index} of {self.source}")
+        return Raster(np.atleast_3d(self.pixels), name=f"frame {self.index} of {self.source}")
 
 
 class Video(Handler):
-    def read(self, path: Path, max_pixels: int, channel_axis: Any) -> Raster:
+    def read(self, path: Path, request: Request) -> Raster:
         raise FileError(f"{path} is a video, not one image; use segment_folder, or fit and frames")
 
 
 def count_frames(path: Path) -> int:
     """The number of frames that the header states, or 0 if it does not."""
-    av = _pyav(path)
-    with decoding(path), path.open("rb") as file, av.open(file, options=_CONTAINERS) as container:
-        return int(_stream(container).frames)
+    with _opened(path) as (_, stream):
+        return int(stream.frames)
 
 
 def read_frames(path: Path, every: int, max_pixels: int) -> Iterator[Frame]:
-    av = _pyav(path)
-    with decoding(path), path.open("rb") as file, av.open(file, options=_CONTAINERS) as container:
-        stream = _stream(container)
-        check_size(path, (stream.height, stream.width), 1, max_pixels)
-        stream.thread_type = "AUTO"
+    with _opened(path) as (container, stream):
+        codec = stream.codec_context
+        check_size(path, (codec.height, codec.width), 1, max_pixels)
+        codec.thread_type = "AUTO"
         rate = float(stream.average_rate or stream.guessed_rate or 25)
         # AVI stores no presentation times, and FFmpeg's guesses are out of order with B-frames.
-        timed = container.format.name != "avi" or not stream.codec_context.has_b_frames
-        index, start, stored, end = 0, None, 0, 0.0
+        timed = container.format.name != "avi" or not codec.has_b_frames
+        index, start = 0, None
         for packet in container.demux(stream):
             if packet.is_corrupt:
                 raise ValueError(f"it is cut short or damaged after frame {index}")
-            stored += packet.size > 0
             for frame in packet.decode():
+                if frame.is_corrupt:
+                    raise ValueError(f"it is damaged at frame {index}")
                 time = frame.time if timed and frame.time is not None else index / rate
                 start = time if start is None else start
-                end = time - start + 1 / rate
                 if index % every == 0:
-                    pixels = np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
-                    yield Frame(index, time - start, pixels, str(path))
+                    yield Frame(index, time - start, _upright(_pixels(frame), frame), str(path))
                 index += 1
-        # A camera may drop frames, so a file is short only if it also ends early.
-        if stream.frames:
-            short = stored < stream.frames and end < (stream.frames - 0.5) / rate
-        else:
-            short = (
-                len(container.streams) == 1
-                and end < 0.9 * (container.duration or 0) / av.time_base - 0.1
-            )
-        if short or not index:
-            raise ValueError(f"it is cut short after {index} frames")
+        with path.open("rb") as file:
+            if not index or not video_containers.is_whole(file, container.format.name):
+                raise ValueError(f"it is cut short or damaged: only {index} frames are left")
 
 
-def _stream(container: Any) -> Any:
-    if not container.streams.video:
-        raise ValueError("it holds no video")
-    return container.streams.video[0]
+def _pixels(frame: Any) -> Array:
+    """8-bit RGB; but deeper grey keeps its numbers, and deeper colour has 16 bits."""
+    parts = frame.format.components
+    if parts[0].bits <= 8:
+        return frame.to_ndarray(format="rgb24")
+    if len(parts) > 2:
+        return frame.to_ndarray(format="rgb48le")
+    depth = "f32" if parts[0].bits > 16 else parts[0].bits
+    return frame.to_ndarray(format=f"gray{depth}le")
 
 
-def _pyav(path: Path) -> Any:
+def _upright(pixels: Array, frame: Any) -> Array:
+    """Obey the display matrix, which may turn and mirror."""
+    if (side_data := frame.side_data.get("DISPLAYMATRIX")) is None:
+        return pixels
+    # A pixel at (x, y) is shown at (ax + cy, bx + dy).
+    (a, b), (c, d) = np.frombuffer(bytes(side_data), np.int32).reshape(3, 3)[:2, :2].tolist()
+    if abs(b) > abs(a):
+        pixels, a, d = pixels.swapaxes(0, 1), c, b
+    return pixels[:: -1 if d < 0 else 1, :: -1 if a < 0 else 1]
+
+
+@contextlib.contextmanager
+def _opened(path: Path) -> Iterator[tuple[Any, Any]]:
+    """The container, and its first stream of video that is not a cover picture."""
     try:
-        import av
+        av = imported("av")
     except ImportError:
         raise FileError(f"cannot read {path}: video needs `pip install av`") from None
-    return av
+    with (
+        decoding(path),
+        path.open("rb") as file,
+        av.open(file, options=_CONTAINERS, metadata_errors="replace") as container,
+    ):
+        cover = av.stream.Disposition.attached_pic
+        streams = [stream for stream in container.streams.video if not stream.disposition & cover]
+        if not streams:
+            raise ValueError("it holds no video")
+        yield container, streams[0]

@@ -1,21 +1,26 @@
 """Choose a table's columns of measurements, and read their numbers without guessing."""
 
+import itertools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from fcmseg.errors import FileError, OptionError
 from fcmseg.io.raster import Array
 from fcmseg.io.tables import numbers
-from fcmseg.io.tables.sheets import Table
+from fcmseg.io.tables.lines import Line
+from fcmseg.io.tables.table import Table
 
 _NAMES_A_ROW = re.compile(
-    r"|#|id|.*[ _-]id|index|no\.?|nr\.?|row|date|timestamp|unnamed.*|序号|编号"
+    r"|#|id|.*[ ._-](id|no\.?|nr\.?|code|key)|id[ ._-].*|index|no\.?|nr\.?|row|date|timestamp"
+    r"|zip|zipcode|postcode|plz|phone|unnamed.*|序号|编号|学号|(?-i:.*[a-z](ID|Id|No|Nr))"
     r"|class|label|target|group|cluster|(class|group|membership)_\d+",
     re.IGNORECASE,
 )
+CELLS_AT_ONCE = 1 << 17
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,49 +39,26 @@ def measurements(
 ) -> Measurements:
     """By default, take each column that is mostly numbers and does not just identify the rows."""
     chosen = [_index(table, name) for name in wanted] if wanted else range(len(table.header))
-    readings = {}
-    for column in (column for column in chosen if column not in excluded):
-        cells = [cells[column] for _, cells in table.lines]
-        both = {
-            mark: np.array([numbers.parse(cell, mark) for cell in cells], float)
-            for mark in decimal or ".,"
-        }
-        found = np.isfinite(list(both.values())).any(axis=0).sum()
-        present = (
-            len(cells)
-            if found == len(cells)
-            else sum(not numbers.is_missing(cell) for cell in cells)
-        )
-        if wanted or (found and 2 * found >= present):
-            readings[column] = both
-        elif any(map(numbers.is_number, cells)) and decimal:
-            raise FileError(
-                f"{table.name}: column {table.header[column]!r} does not suit --decimal {decimal}"
-            )
+    columns = [column for column in dict.fromkeys(chosen) if column not in excluded]
     if not wanted:
-        data = {
-            i: both for i, both in readings.items() if not _identifies(table.header[i], i, both)
-        }
-        readings = data or readings
-    if not readings:
+        columns = _of_measurements(table, [c for c in columns if _is_numeric(table, c, decimal)])
+    if not columns:
         raise FileError(f"{table.name} has no column of numbers")
-    mark = decimal or _decimal_mark(table, readings)
-    values = np.stack([both[mark] for both in readings.values()], axis=1)
-    for row, place in np.argwhere(np.isnan(values)):
-        (number, cells), column = table.lines[row], list(readings)[place]
-        missing = numbers.is_missing(cells[column])
-        if not (missing and allow_missing):
-            what = "is empty" if cells[column] == "" else f"is {str(cells[column])!r}, not a number"
-            fix = (
-                "pass --skip-missing"
-                if missing
-                else f"choose --columns (the decimal mark is {mark!r})"
-            )
-            raise FileError(
-                f"{table.name}, line {number}, column {table.header[column]!r} {what}; mend it, "
-                f"or {fix}"
-            )
-    return Measurements(list(readings), values, mark)
+    mark = decimal or _decimal_mark(table, columns)
+    usual = "," if table.lines.separator == ";" else "."
+    values, rows, done = np.empty((table.n_rows, len(columns))), table.rows(), 0
+    while part := list(itertools.islice(rows, 1 + CELLS_AT_ONCE // len(table.header))):
+        if mark is None:
+            _check_unambiguous(table, part, columns)
+        found = _parsed(part, columns, mark or usual)
+        _check_complete(table, part, columns, found, mark or usual, allow_missing)
+        values[done : done + len(part)], done = found[: len(values) - done], done + len(part)
+    return Measurements(columns, values, mark or usual)
+
+
+def _parsed(rows: Sequence[Line], columns: Sequence[int], mark: str) -> Array:
+    by_column = [numbers.parse_all([cells[i] for _, cells in rows], mark) for i in columns]
+    return np.stack(by_column, axis=1)
 
 
 def _index(table: Table, name: str) -> int:
@@ -93,30 +75,92 @@ def _index(table: Table, name: str) -> int:
     )
 
 
-def _identifies(title: str, column: int, both: dict[str, Array]) -> bool:
-    values = next(iter(both.values()))
-    counts_rows = (
-        column == 0 and len(values) > 4 and values[0] in (0, 1) and (np.diff(values) == 1).all()
-    )
-    whole = not (values % 1 > 0).any() or title.startswith("membership_")
-    return bool(counts_rows or (whole and _NAMES_A_ROW.fullmatch(title)))
+def _is_numeric(table: Table, column: int, decimal: str | None) -> bool:
+    cells = [cells[column] for _, cells in table.sample if not numbers.is_missing(cells[column])]
+    count = sum(map(numbers.is_number, cells))
+    if not count or 2 * count < len(cells):
+        return False
+    if decimal and 2 * np.isfinite(numbers.parse_all(cells, decimal)).sum() < len(cells):
+        raise FileError(
+            f"{table.name}: column {table.header[column]!r} does not suit --decimal {decimal}"
+        )
+    return True
 
 
-def _decimal_mark(table: Table, readings: dict[int, dict[str, Array]]) -> str:
-    point, comma = (np.stack([both[mark] for both in readings.values()], axis=1) for mark in ".,")
-    only_point, only_comma = (
-        (np.isnan(comma) & ~np.isnan(point)).sum(),
-        (np.isnan(point) & ~np.isnan(comma)).sum(),
-    )
-    if only_point or only_comma:
-        return "." if only_point >= only_comma else ","
+def _of_measurements(table: Table, numeric: list[int]) -> list[int]:
+    found = [column for column in numeric if not _identifies(table, column)] or numeric
+    if len(found) > 1 and found[0] == 0 and _are_like_ids([cells[0] for _, cells in table.sample]):
+        others = ",".join(str(column + 1) for column in found[1:])
+        raise FileError(
+            f"{table.name}: column {table.header[0]!r} may number the rows, or be a measurement; "
+            f"pass --columns {others} to leave it out, or --columns 1,{others}"
+        )
+    return found
+
+
+def _identifies(table: Table, column: int) -> bool:
+    title, cells = table.header[column], [cells[column] for _, cells in table.sample]
+    values = numbers.parse_all(cells, ".")
+    if title.startswith("membership_"):
+        return bool(_NAMES_A_ROW.fullmatch(title))
+    if (values % 1 > 0).any() or any("," in str(cell) for cell in cells):
+        return False
+    steps = np.diff(values)
+    # The sample of a long table has even gaps.
+    counts_rows = len(values) > 4 and values[0] in (0, 1) and np.ptp(steps) == 0
+    counts_rows = counts_rows and column == 0 and 0 < table.n_rows - steps.sum() <= steps[0]
+    return bool(counts_rows or _NAMES_A_ROW.fullmatch(title))
+
+
+def _are_like_ids(cells: list[Any]) -> bool:
+    """Whole numbers that all differ; and padded with zeros, or long and all of one length."""
+    texts = [str(cell).removesuffix(".0") for cell in cells]
+    if len(set(texts)) < max(3, len(texts)) or not all(text.isdecimal() for text in texts):
+        return False
+    is_padded = any(len(text) > 1 and text[0] == "0" for text in texts)
+    is_counted = len(texts) > 7 and (np.diff(np.array(texts, float)) > 0).all()
+    return bool(is_padded or is_counted or {len(text) for text in texts} == {max(4, len(texts[0]))})
+
+
+def _decimal_mark(table: Table, columns: list[int]) -> str | None:
+    """None if the sample does not tell."""
+    point, comma = (np.isfinite(_parsed(table.sample, columns, mark)) for mark in ".,")
+    only_point, only_comma = (point & ~comma).sum(), (comma & ~point).sum()
+    return None if not (only_point or only_comma) else "." if only_point >= only_comma else ","
+
+
+def _check_unambiguous(table: Table, rows: list[Line], columns: list[int]) -> None:
+    point, comma = (_parsed(rows, columns, mark) for mark in ".,")
     for row, place in np.argwhere(np.abs(point - comma) > 0):
-        (number, cells), column = table.lines[row], list(readings)[place]
-        if "," in cells[column] or table.separator == ";":
+        (number, cells), column = rows[row], columns[place]
+        if "," in cells[column] or table.lines.separator == ";":
             raise FileError(
                 f"{table.name}, line {number}, column {table.header[column]!r}: {cells[column]!r} "
-                f"could be "
-                f"{point[row, place]:g} or {comma[row, place]:g}; say which with --decimal . or "
-                f"--decimal ,"
+                f"could be {point[row, place]:g} or {comma[row, place]:g}; "
+                "say which with --decimal . or --decimal ,"
             )
-    return "," if table.separator == ";" else "."
+
+
+def _check_complete(
+    table: Table,
+    rows: list[Line],
+    columns: list[int],
+    values: Array,
+    mark: str,
+    allow_missing: bool,
+) -> None:
+    for row, place in np.argwhere(np.isnan(values)):
+        (number, cells), column = rows[row], columns[place]
+        is_missing = numbers.is_missing(cell := cells[column])
+        if is_missing and allow_missing:
+            continue
+        what = "is empty" if cell == "" else f"is {str(cell)!r:.60}, not a number"
+        remedy = (
+            "pass --skip-missing"
+            if is_missing
+            else f"choose --columns (the decimal mark is {mark!r})"
+        )
+        raise FileError(
+            f"{table.name}, line {number}, column {table.header[column]!r} {what}; "
+            f"mend it, or {remedy}"
+        )

@@ -1,27 +1,19 @@
 """Numbers as people type them, under either decimal mark."""
 
+import contextlib
 import functools
 import math
 import re
 import unicodedata
+from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 _MISSING = {
-    "",
-    "na",
-    "n/a",
-    "#n/a",
-    "nan",
-    "null",
-    "none",
-    "-",
-    "--",
-    "–",
-    "—",
-    "?",
-    ".",
-    "inf",
-    "-inf",
+    *("", "na", "n/a", "#n/a", "nan", "null", "none", "inf", "-inf"),
+    *("-", "--", "–", "—", "?", "."),
 }
 _DRESS = re.compile(r"^'|[$€£¥₹%\u200b\u200e\u200f\ufeff]|\b(?:USD|EUR|GBP|CHF)\b")
 _WIDE = re.compile("[\uff01-\uff5e]")
@@ -37,6 +29,7 @@ def _pattern(decimal: str, group: str) -> re.Pattern[str]:
 
 
 _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+_ALL_PLAIN = {mark: re.compile(f"[-+0-9eE|{mark}]*") for mark in ".,"}
 _BARE = {".": str.maketrans("", "", "," + _SPACES), ",": str.maketrans(",", ".", "." + _SPACES)}
 
 
@@ -45,6 +38,16 @@ def parse(cell: Any, decimal: str) -> float | None:
     if isinstance(cell, str):
         return _parse_text(cell, decimal)
     return float(cell) if isinstance(cell, (int, float)) and not isinstance(cell, bool) else None
+
+
+def parse_all(cells: Sequence[Any], decimal: str) -> NDArray[np.float64]:
+    """NaN where `parse` gives None. Plain numbers, as most are, go many times quicker."""
+    with contextlib.suppress(TypeError, ValueError):
+        if _ALL_PLAIN[decimal].fullmatch(text := "|".join(cells)):
+            values = np.array(text.replace(",", ".").split("|") if decimal == "," else cells, float)
+            if len(values) == len(cells) and np.isfinite(values).all():
+                return values
+    return np.array([parse(cell, decimal) for cell in cells], float)
 
 
 @functools.lru_cache(1 << 12)

@@ -1,0 +1,28 @@
+"""Keep `fork` from copying a process whose other threads are compiling or importing.
+
+The child would inherit the compiler's lock, or a module's, with no thread to release it.
+"""
+
+import importlib
+import os
+import threading
+from typing import Any
+
+no_fork = threading.RLock()
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=no_fork.acquire, after_in_parent=no_fork.release, after_in_child=no_fork.release
+    )
+
+_imported: dict[str, Any] = {}
+
+
+def imported(name: str) -> Any:
+    """A module, or with "module:name" something in it, which is imported on first use."""
+    if name not in _imported:
+        module, _, attribute = name.partition(":")
+        with no_fork:
+            found = importlib.import_module(module)
+            _imported[name] = getattr(found, attribute) if attribute else found
+    return _imported[name]

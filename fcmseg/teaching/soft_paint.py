@@ -1,0 +1,121 @@
+"""Find a picture's paints among the blends that soft brushes and JPEG leave at their edges."""
+
+import itertools
+
+import numpy as np
+
+from fcmseg.errors import InputError
+from fcmseg.forking import imported
+from fcmseg.kernels.views import Array
+
+MOST_PAINTS = 32
+NO_PAINT = MOST_PAINTS
+# Colours this close, in 8-bit RGB, are one paint: after JPEG, and after resizing or soft alpha
+SAME_IF_LOSSY, SAME_IF_SOFT = 48, 12
+SOLID = 0.1  # of a paint's pixels lie within its strokes; blends at an edge have none there
+FAINTEST = 16  # alpha, of 255. Below it, a pixel's colour is mostly rounding
+DARK, LIGHT = 48, 208  # the greys between are neither black nor white
+
+
+def inside(values: Array) -> Array:
+    """The pixels that equal those to their right and below, and so are no blend at an edge."""
+    found = np.zeros(values.shape, bool)
+    corner = values[..., :-1, :-1]
+    found[..., :-1, :-1] = (
+        (corner == values[..., 1:, :-1])
+        & (corner == values[..., :-1, 1:])
+        & (corner == values[..., 1:, 1:])
+    )
+    return found
+
+
+def _nearby(kind: str, values: Array, side: int) -> Array:
+    size = (1,) * (values.ndim - 2) + (side, side)
+    return np.asarray(imported(f"scipy.ndimage:{kind}_filter")(values, size))
+
+
+def is_soft_black_and_white(grey: Array, lossy: bool) -> bool:
+    """Whether the 8-bit greys between black and white are only the slopes of edges."""
+    counts = np.bincount(grey.ravel(), minlength=256)
+    if not lossy and (np.count_nonzero(counts[1:255]) < 3 or not counts[129:255].any()):
+        return False
+    middle = (grey > DARK) & (grey < LIGHT)
+    on_slopes = (_nearby("minimum", grey, 3) < grey) & (_nearby("maximum", grey, 3) > grey)
+    is_flat = middle & (inside(grey) | ~on_slopes)
+    few_flat = is_flat.sum() <= 0.2 * middle.sum() + 0.002 * grey.size * lossy
+    return bool(few_flat and middle.mean() < 1 / 3 and (lossy or counts[: DARK + 1].any()))
+
+
+def paints_in(rgb: Array, alpha: Array | None, lossy: bool, name: str) -> tuple[Array, Array, int]:
+    """Return each pixel's paint or NO_PAINT, the paints' colours, and how exact those are."""
+    marked = np.ones(rgb.shape[:-1], bool) if alpha is None else _painted(alpha)
+    codes = np.where(marked, rgb @ np.array([1 << 16, 1 << 8, 1], np.int32), -1)
+    found, which, counts = np.unique(codes[marked], return_inverse=True, return_counts=True)
+    colors = np.stack([found >> 16, found >> 8 & 255, found & 255], axis=1)
+    solid = np.bincount(which[inside(codes)[marked]], minlength=len(found))
+    is_solid = solid >= np.maximum(4, SOLID * counts)
+    soft_alpha = alpha is not None and len(np.unique(alpha)) > len(found) + 1
+    tolerance = SAME_IF_SOFT if soft_alpha or _has_blends(colors, is_solid) else 0
+    tolerance = SAME_IF_LOSSY if lossy else tolerance
+    paint_of, paints = _paint_of_each(colors, counts, is_solid, tolerance)
+    if len(paints) > MOST_PAINTS or counts[paint_of != NO_PAINT].sum() < 0.7 * counts.sum():
+        raise InputError(
+            f"{name} has {len(found)} colours, so its classes are unclear; paint each class in "
+            "one plain colour on a transparent layer, and save that layer alone as PNG"
+        )
+    numbers = np.full(marked.shape, NO_PAINT, np.uint8)
+    numbers[marked] = paint_of[which]
+    if alpha is not None:  # a soft edge ends half way
+        for own in (numbers == paint for paint in range(len(paints))):
+            numbers[own & (alpha <= alpha[own].max() // 2)] = NO_PAINT
+    return numbers, np.array(paints, int).reshape(-1, 3), tolerance
+
+
+def _painted(alpha: Array) -> Array:
+    """A faint paint counts, but not the faint rim of a strong one."""
+    return np.asarray((alpha >= FAINTEST) & (alpha > _nearby("maximum", alpha, 7) // 2))
+
+
+def _has_blends(colors: Array, is_solid: Array) -> bool:
+    """One or two thin strokes may happen to have a colour between two others."""
+    if len(colors) > MOST_PAINTS:
+        return True
+    others = (np.delete(colors, i, axis=0) for i in range(len(colors)))
+    between = [
+        _are_blends(color[None], rest, 2)[0] for color, rest in zip(colors, others, strict=True)
+    ]
+    return int(np.count_nonzero(np.array(between, bool) & ~is_solid)) > 2
+
+
+def _are_blends(colors: Array, paints: Array, tolerance: float) -> Array:
+    """Whether each colour lies on the line between two of the paints."""
+    found = np.zeros(len(colors), bool)
+    for first, second in itertools.combinations(np.asarray(paints, float), 2):
+        line = second - first
+        along = np.clip((colors - first) @ line / (line @ line), 0, 1)
+        found |= np.abs(first + along[:, None] * line - colors).max(axis=1) <= tolerance
+    return found
+
+
+def _paint_of_each(
+    colors: Array, counts: Array, is_solid: Array, tolerance: int
+) -> tuple[Array, list[Array]]:
+    paint_of, paints = np.full(len(colors), NO_PAINT, np.uint8), list[Array]()
+    # A thin line has no inside. Unlike a blend, it has many pixels of one colour.
+    least = {0: 1, SAME_IF_SOFT: 16, SAME_IF_LOSSY: 0.02 * counts.sum()}[tolerance]
+    waiting = is_solid | (counts >= least)
+    while waiting.any() and len(paints) <= MOST_PAINTS:
+        top = np.argmax((counts + counts.max() * is_solid) * waiting)
+        if tolerance and not is_solid[top] and _is_rim(colors[top], paints, tolerance):
+            waiting[top] = False
+            continue
+        alike = (paint_of == NO_PAINT) & (np.abs(colors - colors[top]).max(axis=1) <= tolerance)
+        paint_of[alike], waiting[alike] = len(paints), False
+        paints.append(colors[top])
+    return paint_of, paints
+
+
+def _is_rim(color: Array, paints: list[Array], tolerance: int) -> bool:
+    """A blend of two paints, or the ringing that sharpening leaves beside one."""
+    near = any(np.abs(color - paint).max() <= SAME_IF_LOSSY for paint in paints)
+    return near or bool(_are_blends(color[None], np.array(paints), 2 * tolerance)[0])
