@@ -143,9 +143,9 @@ class ImageSpace:
         if theirs == ours or theirs.is_empty or theirs.low == theirs.high == 0:
             return 1.0
         if not ours.has_full_scale and not theirs.has_full_scale:
-            smaller, larger = sorted((ours, theirs), key=lambda side: side.high)
+            smaller, larger = sorted((ours, theirs), key=lambda side: side.usual[1])
             # These are measurements, unless only one side lies in 0..1 and the other far beyond.
-            if not (_in_unit_range(smaller) and larger.high > 32) or is_quiet(theirs, ours):
+            if not (_in_unit_range(smaller) and larger.usual[1] > 32) or is_quiet(theirs, ours):
                 return 1.0
         elif ours.white == theirs.white:
             return 1.0
@@ -186,9 +186,8 @@ def brightness(centers: Array) -> Array:
 
 
 def _in_unit_range(values: ValueRange) -> bool:
-    return (
-        values.dtype.startswith(("float", "bool")) and values.low >= -0.01 and values.high <= 1.01
-    )
+    low, high = values.usual
+    return values.dtype.startswith(("float", "bool")) and low >= -0.01 and high <= 1.01
 
 
 def is_quiet(frame: ValueRange, series: ValueRange) -> bool:

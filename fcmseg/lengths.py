@@ -19,7 +19,7 @@ class Length(NamedTuple):
         if unit == self.unit:
             return self.value
         if unit in _METRES and self.unit in _METRES:
-            return self.value * _METRES[self.unit] / _METRES[unit]
+            return float(f"{self.value * _METRES[self.unit] / _METRES[unit]:.14g}")
         return None
 
 

@@ -91,3 +91,9 @@ def outputs(out):
     """The visible files of a batch, with their bytes."""
     found = (path for path in out.rglob("*") if path.is_file() and ".fcmseg" not in path.parts)
     return {path.relative_to(out).as_posix(): path.read_bytes() for path in found}
+
+
+def measured(levels, deviation, dtype, labels=None, seed=0):
+    """A sensor's values, and not a photo's."""
+    flat = np.asarray(levels, float)[truth() if labels is None else labels]
+    return np.random.default_rng(seed).normal(flat, deviation).astype(dtype)

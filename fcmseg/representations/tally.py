@@ -111,8 +111,8 @@ class PixelTally:
         groups = sorted(self.groups.values(), key=precedence)
         # Quiet frames may be the most, but it is the others that show the series' range.
         lead = groups[0].value_range
-        series = [g for g in groups if is_quiet(lead, g.value_range)] or groups
-        first = ImageSpace.of(series[0].value_range, self.color_space, series[0].name)
+        series = next((g for g in groups[1:] if is_quiet(lead, g.value_range)), groups[0])
+        first = ImageSpace.of(series.value_range, self.color_space, series.name)
         whole, gains = first.value_range, []
         for group in groups:
             own = group.value_range

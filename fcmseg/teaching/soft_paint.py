@@ -12,6 +12,8 @@ MOST_PAINTS = 32
 NO_PAINT = MOST_PAINTS
 # Colours this close, in 8-bit RGB, are one paint: after JPEG, and after resizing or soft alpha
 SAME_IF_LOSSY, SAME_IF_SOFT = 48, 12
+LOSSY_STEP = 17
+FEWEST = 8  # pixels of one colour, in a thin line among blends
 SOLID = 0.1  # of a paint's pixels lie within its strokes; blends at an edge have none there
 FAINTEST = 16  # alpha, of 255. Below it, a pixel's colour is mostly rounding
 DARK, LIGHT = 48, 208  # the greys between are neither black nor white
@@ -49,6 +51,8 @@ def is_soft_black_and_white(grey: Array, lossy: bool) -> bool:
 def paints_in(rgb: Array, alpha: Array | None, lossy: bool, name: str) -> tuple[Array, Array, int]:
     """Return each pixel's paint or NO_PAINT, the paints' colours, and how exact those are."""
     marked = np.ones(rgb.shape[:-1], bool) if alpha is None else _painted(alpha)
+    if lossy:  # so that a flat area has one colour, or a few
+        rgb = (np.rint(rgb / LOSSY_STEP) * LOSSY_STEP).astype(np.uint8)
     codes = np.where(marked, rgb @ np.array([1 << 16, 1 << 8, 1], np.int32), -1)
     found, which, counts = np.unique(codes[marked], return_inverse=True, return_counts=True)
     colors = np.stack([found >> 16, found >> 8 & 255, found & 255], axis=1)
@@ -101,16 +105,18 @@ def _paint_of_each(
     colors: Array, counts: Array, is_solid: Array, tolerance: int
 ) -> tuple[Array, list[Array]]:
     paint_of, paints = np.full(len(colors), NO_PAINT, np.uint8), list[Array]()
-    # A thin line has no inside. Unlike a blend, it has many pixels of one colour.
-    least = {0: 1, SAME_IF_SOFT: 16, SAME_IF_LOSSY: 0.02 * counts.sum()}[tolerance]
-    waiting = is_solid | (counts >= least)
+    waiting = is_solid | (counts >= (FEWEST if tolerance else 1))
+    gaps = np.full(len(colors), 256)  # to the nearest paint
     while waiting.any() and len(paints) <= MOST_PAINTS:
-        top = np.argmax((counts + counts.max() * is_solid) * waiting)
+        # A thin line has no inside. Its own colour is farther from the others than its blends are.
+        by_count = not paints or (waiting & is_solid).any()
+        top = np.argmax((counts + counts.max() * is_solid if by_count else gaps) * waiting)
         if tolerance and not is_solid[top] and _is_rim(colors[top], paints, tolerance):
             waiting[top] = False
             continue
-        alike = (paint_of == NO_PAINT) & (np.abs(colors - colors[top]).max(axis=1) <= tolerance)
-        paint_of[alike], waiting[alike] = len(paints), False
+        own = np.abs(colors - colors[top]).max(axis=1)
+        alike = (own <= tolerance) & (own < gaps)
+        paint_of[alike], waiting[alike], gaps = len(paints), False, np.minimum(gaps, own)
         paints.append(colors[top])
     return paint_of, paints
 
@@ -118,4 +124,4 @@ def _paint_of_each(
 def _is_rim(color: Array, paints: list[Array], tolerance: int) -> bool:
     """A blend of two paints, or the ringing that sharpening leaves beside one."""
     near = any(np.abs(color - paint).max() <= SAME_IF_LOSSY for paint in paints)
-    return near or bool(_are_blends(color[None], np.array(paints), 2 * tolerance)[0])
+    return near or bool(_are_blends(color[None], np.array(paints), tolerance + SAME_IF_SOFT)[0])

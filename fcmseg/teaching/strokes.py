@@ -75,7 +75,7 @@ def _measured(values: Array, numbers: Array, page: int, n_classes: int) -> Array
         for step in (1, -1):
             own = np.moveaxis(numbers, axis, 0)[::step]
             line = np.moveaxis(values, axis - 1, 0)[::step]
-            at, *rest = np.nonzero((own[:-1] != page) & (own[1:] == page))
+            at, *rest = np.nonzero((own[:-1] != page) & (own[1:] != own[:-1]))
             classes = own[at, *rest]
             # A stroke's area over half its outline is its width.
             sums[:, 4] += side / 2 * np.bincount(classes, minlength=n_classes + 1)

@@ -154,3 +154,92 @@ def test_a_few_words_among_many_numbers_tell_the_encoding(tmp_path, command, nam
     (tmp_path / "t.csv").write_bytes(f"{names}\r\n{rows}".encode(encoding))
     assert command("cluster", tmp_path / "t.csv", "-c", 2, "-o", tmp_path / "out.csv")[0] == 0
     assert (tmp_path / "out.csv").read_text("utf-8-sig").startswith(names)
+
+
+BODY = "a,1.5,2.5\nb,1.25,3.5\nc,9.5,9.5\nd,9.25,8.5\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        (f"n,x,y\n{BODY}Total,21.5,24\nStd. dev.,4.6,3.5\nMin,1.25,2.5\n", "a b c d"),
+        (f"n,x,y\n{BODY}Max,5,5\n", "a b c d Max"),
+        (f"n,x,y\n,mm,kg\n{BODY}# by us\n", "a b c d"),
+        (f"n,x,y\n#1,1,\n{BODY}#2,,\n", "#1 a b c d #2"),
+        (f"n,x,y\nAda,n/a,n/a\n{BODY}", "Ada a b c d"),
+    ],
+)
+def test_which_lines_are_rows(tmp_path, command, text, names):
+    (tmp_path / "t.csv").write_text(text)
+    out = command("cluster", tmp_path / "t.csv", "-c", 2, "--skip-missing")[1]
+    assert [line.split(",")[0] for line in out.splitlines()] == ["n", *names.split()]
+
+
+@pytest.mark.parametrize(
+    ("text", "message", "remedy"),
+    [
+        (f"nm,450,550\n{BODY}", "line 1 (nm, 450, 550), may be a row, or the names", "--header"),
+        (f",2.5,4.5\n{BODY}", "may be a row, or the names", "--header"),
+        (
+            f"n,x,y\n{BODY}Subtotal,21.5,24\n{BODY}",
+            "line 6 (Subtotal, 21.5, 24), may be a row or",
+            None,
+        ),
+        (f"n,x,y\n{BODY}Mean,5.4,6\nSkew,0,1\n", "line 6 (Mean, 5.4, 6), may be a row or", None),
+        (f"n,x,y\n{BODY}Yhteensä,21.5,24\n", "is the sum of the rows above", None),
+        (f"n,x,y\nAda,absent,absent\n{BODY}", "line 2, column 'x' is 'absent'", None),
+        (f"n,x,y\nz,1,1\nAda,ill,ill\n{BODY}", "line 3, column 'x' is 'ill'", None),
+        ("x,y\n1,3 kg\n2,4.5 kg\n9,8 kg\n", "has 'kg' beside each number", "--columns x"),
+        ("pupil,x\n40817,1\n21734,2\n55120,9\n", "may number the rows", "--columns 2"),
+    ],
+)
+def test_a_row_or_column_in_doubt_stops_it(tmp_path, command, text, message, remedy):
+    (tmp_path / "t.csv").write_text(text, "utf-8")
+    status, out, errors = command("cluster", tmp_path / "t.csv", "-c", 2)
+    assert status == 1 and message in errors and not out
+    if remedy:
+        assert command("cluster", tmp_path / "t.csv", "-c", 2, *remedy.split())[0] == 0
+
+
+@pytest.mark.parametrize("title", ["PatientID", "sample_id", "Order No.", "zip"])
+def test_a_column_of_ids_is_no_measurement(tmp_path, command, title):
+    (tmp_path / "t.csv").write_text(f"x,{title},humid\n1,70,2\n2,500,3\n9,71,9\n")
+    assert f"on x, humid; not on {title}" in command("cluster", tmp_path / "t.csv", "-c", 2)[2]
+
+
+def test_a_long_table_is_checked_to_its_end(tmp_path, command):
+    rows = [f"{i};{i % 7};{i % 11}\n" for i in range(9000)]
+    (tmp_path / "t.csv").write_text("".join(["k;a;b\n", *rows]))
+    status, out, errors = command("cluster", tmp_path / "t.csv")
+    assert status == 0 and "on a, b; not on k" in errors and out.count("\n") == 9001
+    rows[8001] = "8001;1.500;2\n"
+    (tmp_path / "t.csv").write_text("".join(["k;a;b\n", *rows]))
+    assert "line 8003, column 'a': '1.500' could be" in command("cluster", tmp_path / "t.csv")[2]
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.xlsx"])
+@pytest.mark.parametrize("flags", [[], ["--method", "relation"]])
+def test_only_its_own_file_is_replaced(tmp_path, command, name, flags):
+    (tmp_path / "t.csv").write_text(f"n,x,y\n{BODY}")
+    call = "cluster", tmp_path / "t.csv", "-c", 2, "-o", (out := tmp_path / name), *flags
+    assert [command(*call)[0] for _ in range(2)] == [0, 0]
+    if name.endswith("xlsx"):
+        book = openpyxl.load_workbook(out)
+        book.create_sheet("my chart")
+        book.save(out)
+    else:
+        out.write_text("pupil,group\nAda,1\n", "utf-8-sig")
+    before, (status, _, errors) = out.read_bytes(), command(*call)
+    assert status == 2 and "left alone" in errors and out.read_bytes() == before
+
+
+def test_no_cell_is_cut_short_or_spoils_a_workbook(tmp_path, command):
+    call = "cluster", tmp_path / "t.csv", "-c", 2, "-o"
+    (tmp_path / "t.csv").write_text(f'n,x,y\n{BODY}"e\uffff\a\tf\ng",1,1\n', "utf-8")
+    command(*call, tmp_path / "a.xlsx")
+    assert openpyxl.load_workbook(tmp_path / "a.xlsx").active["A6"].value == "e\\uffff\\x07\tf\ng"
+    (tmp_path / "t.csv").write_text(f"n,x,y\n{BODY}{'e' * 200_000},1,1\n")
+    status, _, errors = command(*call, tmp_path / "b.xlsx")
+    assert status == 1 and "write a .csv" in errors and len(list(tmp_path.iterdir())) == 2
+    command(*call, tmp_path / "b.csv")
+    assert "e" * 200_000 in (tmp_path / "b.csv").read_text()

@@ -1,3 +1,4 @@
+import logging
 import os
 import shutil
 import struct
@@ -8,8 +9,9 @@ import numpy as np
 import pytest
 import rasterio
 import tifffile
-from helpers import flame, save, scene, truth, write_video
-from PIL import Image, ImageOps
+from files import with_hole
+from helpers import flame, photo, save, scene, truth, write_video
+from PIL import Image, ImageOps, PngImagePlugin
 from rasterio.control import GroundControlPoint
 
 import fcmseg
@@ -243,3 +245,146 @@ def test_video_is_streamed_with_times_and_a_cut_one_is_refused(tmp_path, name, c
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 4 // 5])
     with pytest.raises(fcmseg.FileError, match=name):
         list(fcmseg.frames(path))
+
+
+@pytest.mark.parametrize("largest", [3, 1023, 4095])
+def test_netpbm_gives_the_numbers_that_it_holds(tmp_path, largest):
+    values = (RGB.astype(int) * largest // 255).astype(">u2" if largest > 255 else "u1")
+    for magic, own in (
+        (b"P5", values[..., :1]),
+        (b"P6", values),
+        (b"P2", values[..., :1]),
+        (b"P3", values),
+    ):
+        data = own.tobytes() if magic > b"P4" else " ".join(map(str, own.flat)).encode()
+        (tmp_path / "a.pnm").write_bytes(b"%s 64 48 %d\n%s" % (magic, largest, data))
+        np.testing.assert_array_equal(read(tmp_path / "a.pnm").values, own)
+
+
+def test_an_animation_keeps_sixteen_bits(tmp_path):
+    deep = np.stack([RGB, RGB[::-1]]).astype(np.uint16) + 4096
+    (tmp_path / "a.png").write_bytes(imagecodecs.apng_encode(deep))
+    np.testing.assert_array_equal(read(tmp_path / "a.png").values, deep)
+
+
+def test_an_orientation_outside_exif(tmp_path):
+    text = PngImagePlugin.PngInfo()
+    text.add_itxt("XML:com.adobe.xmp", "<tiff:Orientation>8</tiff:Orientation>")
+    np.testing.assert_array_equal(
+        read(save(tmp_path / "a.png", RGB, pnginfo=text)).values, np.rot90(RGB)
+    )
+
+
+def test_a_display_table_of_imagej_changes_no_value(tmp_path):
+    tifffile.imwrite(
+        tmp_path / "a.tif",
+        GREY,
+        photometric="miniswhite",
+        description="ImageJ=1.53\n",
+        metadata=None,
+    )
+    np.testing.assert_array_equal(read(tmp_path / "a.tif").values[..., 0], GREY)
+
+
+@pytest.mark.parametrize("marked", [0, 1])
+def test_a_thumbnail_may_come_first(tmp_path, marked):
+    with tifffile.TiffWriter(tmp_path / "a.tif") as file:
+        file.write(RGB[::4, ::4], subfiletype=marked, metadata=None)
+        file.write(RGB, metadata=None)
+    np.testing.assert_array_equal(read(tmp_path / "a.tif").values, RGB)
+
+
+@pytest.mark.parametrize(
+    "description", ['{"shape": [9, 48, 64]}', "ImageJ=1.53\nimages=9\nslices=9\n"]
+)
+def test_a_description_that_is_out_of_date_is_no_damage(tmp_path, description):
+    np.testing.assert_array_equal(
+        read(save(tmp_path / "a.tif", GREY, description=description)).values[..., 0], GREY
+    )
+
+
+def test_an_ome_file_of_a_set_is_read_alone(tmp_path):
+    planes = "".join(
+        f'<TiffData FirstT="{t}" IFD="0"><UUID FileName="{t}.tif">urn:uuid:{t}</UUID></TiffData>'
+        for t in range(2)
+    )
+    for t, values in enumerate([GREY, GREY[::-1]]):
+        xml = (
+            f'<OME UUID="urn:uuid:{t}"><Image>'
+            '<Pixels DimensionOrder="XYZCT" Type="uint8" SizeX="64" SizeY="48" SizeZ="1" SizeC="1" '
+            f'SizeT="2" PhysicalSizeX="3">{planes}</Pixels></Image></OME>'
+        )
+        tifffile.imwrite(tmp_path / f"{t}.tif", values, description=xml, metadata=None)
+    raster = read(tmp_path / "1.tif")
+    np.testing.assert_array_equal(raster.values[..., 0], GREY[::-1])
+    assert raster.geometry.pixel_size == (3, 3, "µm")
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"compression": "lzw"},
+        {"imagej": True},
+        {"ome": True},
+        {"truncate": True, "imagej": True},
+    ],
+)
+def test_no_cut_of_a_stack_passes_whatever_the_logging(tmp_path, caplog, options):
+    caplog.set_level(logging.CRITICAL, "tifffile")
+    tifffile.imwrite(
+        path := tmp_path / "a.tif",
+        stack := np.stack([GREY] * 6),
+        metadata={"axes": "ZYX"},
+        **options,
+    )
+    whole = path.read_bytes()
+    for length in range(len(whole) // 2, len(whole), 97):
+        path.write_bytes(whole[:length])
+        try:
+            values = read(path).values
+        except fcmseg.FileError:
+            continue
+        np.testing.assert_array_equal(values[..., 0], stack)  # only what nothing needs was lost
+
+
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_rows": 1}])
+def test_a_jpeg_with_a_hole_is_refused(tmp_path, options):
+    with pytest.raises(fcmseg.FileError, match="damaged"):
+        read(with_hole(save(tmp_path / "a.jpg", photo(), **options)))
+
+
+def test_a_jpeg_that_lacks_its_middle_is_refused(tmp_path):
+    whole = (path := save(tmp_path / "a.jpg", photo())).read_bytes()
+    path.write_bytes(whole[: len(whole) // 3] + whole[len(whole) // 2 :])
+    with pytest.raises(fcmseg.FileError, match="damaged"):
+        read(path)
+
+
+def test_a_flat_jpeg_is_no_hole(tmp_path):
+    path = save(tmp_path / "a.jpg", np.full((800, 800), 128, np.uint8), optimize=True)
+    assert bytes(1000) in path.read_bytes() and (read(path).values == 128).all()
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "kind"),
+    [
+        ("a.png", b"%PDF-1.4", "PDF"),
+        ("a.czi", b"ZISRAWFILE", "CZI"),
+        ("a.NEF", b"MM\0*", "camera raw"),
+    ],
+)
+def test_a_format_that_is_not_read_is_named(tmp_path, name, content, kind):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(fcmseg.FileError, match=f"{kind}, which fcmseg does not read"):
+        fcmseg.segment(tmp_path / name)
+
+
+def test_channel_axis_holds_for_files(tmp_path):
+    bands = np.stack([GREY] * 5)
+    tifffile.imwrite(tmp_path / "a.tif", bands)
+    assert fcmseg.segment(tmp_path / "a.tif", channel_axis=0).centers.shape == (3, 5)
+    tifffile.imwrite(tmp_path / "a.tif", bands[:3], photometric="rgb", planarconfig="separate")
+    assert fcmseg.segment(tmp_path / "a.tif", channel_axis=None).labels.shape == (3, 48, 64)
+    path = save(tmp_path / "a.png", np.dstack([RGB, GREY]))
+    assert fcmseg.segment(path, channel_axis=-1).centers.shape == (3, 4)

@@ -14,14 +14,21 @@ import tifffile
 
 @contextlib.contextmanager
 def opened(path: Path) -> Iterator[tifffile.TiffFile]:
-    """Only this file's own pages: metadata that would pull in other files are not followed."""
     with tifffile.TiffFile(path) as tiff:
-        if not (tiff.is_mmstack or tiff.is_ndtiff or _spans_files(tiff.ome_metadata)):
+        if not (ignored := _metadata_to_ignore(tiff)):
             yield tiff
             return
-        is_ome = not _spans_files(tiff.ome_metadata) and tiff.is_ome
-    with tifffile.TiffFile(path, is_ome=is_ome, is_mmstack=False, is_ndtiff=False) as tiff:
+    with tifffile.TiffFile(path, **ignored) as tiff:
         yield tiff
+
+
+def _metadata_to_ignore(tiff: tifffile.TiffFile) -> dict[str, Any]:
+    """Those that would pull in other files; and a shape that an editor has copied unchanged."""
+    misleads = {"is_mmstack": tiff.is_mmstack, "is_ndtiff": tiff.is_ndtiff}
+    misleads["is_ome"] = _spans_files(tiff.ome_metadata)
+    if tiff.is_shaped and tiff.series[0].is_truncated:
+        misleads["is_shaped"] = '"truncated"' not in tiff.pages.first.description
+    return {flag: False for flag, is_set in misleads.items() if is_set}
 
 
 def _spans_files(ome: str | None) -> bool:

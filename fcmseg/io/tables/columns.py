@@ -20,6 +20,7 @@ _NAMES_A_ROW = re.compile(
     r"|class|label|target|group|cluster|(class|group|membership)_\d+",
     re.IGNORECASE,
 )
+_WITH_UNIT = re.compile(r"[-+−]?\d[\d.,]*\s*([^\d\s.,]{1,6})")
 CELLS_AT_ONCE = 1 << 17
 
 
@@ -79,12 +80,22 @@ def _is_numeric(table: Table, column: int, decimal: str | None) -> bool:
     cells = [cells[column] for _, cells in table.sample if not numbers.is_missing(cells[column])]
     count = sum(map(numbers.is_number, cells))
     if not count or 2 * count < len(cells):
+        _check_no_unit(table, column, cells)
         return False
     if decimal and 2 * np.isfinite(numbers.parse_all(cells, decimal)).sum() < len(cells):
         raise FileError(
             f"{table.name}: column {table.header[column]!r} does not suit --decimal {decimal}"
         )
     return True
+
+
+def _check_no_unit(table: Table, column: int, cells: list[Any]) -> None:
+    units = [found[1] for cell in cells if (found := _WITH_UNIT.fullmatch(str(cell)))]
+    if len(units) == len(cells) > 1 and len(set(units)) == 1:
+        raise FileError(
+            f"{table.name}: column {table.header[column]!r} has {units[0]!r} beside each number, "
+            "so it may be a measurement; remove that, or choose --columns"
+        )
 
 
 def _of_measurements(table: Table, numeric: list[int]) -> list[int]:
