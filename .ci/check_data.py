@@ -1,10 +1,13 @@
 """Checks on outside data: python .ci/check_data.py DATA"""
 
 import sys
+import tempfile
 import warnings
 from pathlib import Path
 
+import nibabel
 import numpy as np
+import rasterio
 from PIL import Image, ImageOps
 
 import fcmseg
@@ -27,3 +30,24 @@ for path, labels in zip(paths, results, strict=True):
     with Image.open(path) as image:
         assert np.mean(labels == fcmseg.segment(ImageOps.exif_transpose(image), 3).labels) > 0.999
 print(f"{1 + len(others)} orientations agree")
+
+with tempfile.TemporaryDirectory() as folder:
+    scan, tissues = (data / "ibsr" / f"IBSR_01{end}.nii.gz" for end in ("", "_seg"))
+    rows = fcmseg.segment_folder(scan, folder, mask=tissues).rows()
+    labels, brain = nibabel.load(Path(folder, f"{scan.name}.labels.nii.gz")), nibabel.load(tissues)
+    assert np.array_equal(labels.affine, brain.affine)
+    assert np.array_equal(labels.get_fdata() < 255, brain.get_fdata() > 0)
+    for row in rows:
+        count = np.sum(labels.get_fdata() == row["class"])
+        assert np.isclose(row["volume"], count * np.prod(brain.header.get_zooms()[:3]) / 1000)
+    print("a brain's labels overlay it, and its millilitres are its voxels'")
+
+with tempfile.TemporaryDirectory() as folder, rasterio.open(data / "landcover/scene.tif") as scene:
+    kinds = "labels", "color", "binary", "overlay", "memberships", "uncertainty"
+    fcmseg.segment_folder(scene.name, folder, 5, save=kinds)
+    for kind in kinds:
+        with rasterio.open(Path(folder, f"scene.tif.{kind}.tif")) as file:
+            assert (file.crs, file.transform) == (scene.crs, scene.transform)
+            assert np.array_equal(file.dataset_mask(), scene.read_masks().min(axis=0))
+            assert kind != "labels" or len({file.colormap(1)[i] for i in range(5)}) == 5
+    print("a map's outputs lie in its place, with its nodata")

@@ -30,6 +30,7 @@ from PIL import Image
 import fcmseg
 
 FRAMES = 1000
+TABLE_BYTES = 500_000_000
 
 
 def make_frames(
@@ -171,6 +172,25 @@ def huge(data: Path | None) -> str:
     return table(("from disk to disk", "time", "peak memory (target)", "ratio (target)"), rows)
 
 
+def long_tables(data: Path | None) -> str:
+    rng, rows = np.random.default_rng(0), []
+    for title, named, columns in (("a name and 8 numbers", True, 8), ("3 numbers", False, 3)):
+        values = rng.normal(size=(50_000, columns)) + 4 * rng.integers(3, size=(50_000, 1))
+        lines = [
+            ",".join([f"row {i}"] * named + [f"{x:.3f}" for x in row])
+            for i, row in enumerate(values)
+        ]
+        part = "\n".join([*lines, ""]).encode()
+        with tempfile.TemporaryDirectory() as name:
+            (path := Path(name, "a.csv")).write_bytes(part * (TABLE_BYTES // len(part)))
+            seconds, memory = command(*FCMSEG, "cluster", path, "-o", Path(name, "out.csv"))
+            ratio = against(
+                title, memory * 2**20 / path.stat().st_size, 5, "{:.1f}x the file", False
+            )
+        rows.append((title, duration(seconds), f"{memory:.0f} MB, {ratio}"))
+    return table(("500 MB of rows with", "time", "peak memory (target)"), rows)
+
+
 def photo_block(path: Path, block_id: Any = None) -> Array:
     return np.roll(cached_photo(path), 7 * sum(block_id), axis=0)
 
@@ -241,4 +261,5 @@ def cluster(data: Path | None) -> str:
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, {"folders": folders, "huge": huge, "cluster": cluster})
+    parts = {"folders": folders, "huge": huge, "long-tables": long_tables, "cluster": cluster}
+    run_parts(__doc__, parts)

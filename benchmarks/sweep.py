@@ -27,6 +27,7 @@ from PIL import Image
 import fcmseg
 from fcmseg.engine.methods import METHODS
 from fcmseg.io import formats
+from fcmseg.io.raster import Request
 
 SIZES = {"64x64": (64, 64), "0.26 MP": (416, 624), "2 MP": (1152, 1736), "20 MP": (3648, 5472)}
 COUNTS = (2, 4, 8, 32)
@@ -131,7 +132,7 @@ def interfaces(data: Path | None) -> str:
                 return fcmseg.segment_folder(folder, next(places), 4, **options)
 
             times = [
-                timed(functools.partial(formats.read, path, 10**9)),
+                timed(functools.partial(formats.read, path, Request(10**9))),
                 timed(functools.partial(fcmseg.segment, path, 4)),
                 min(
                     command(*FCMSEG, "segment", path, "-c", 4, "-o", next(places))[0]

@@ -12,11 +12,11 @@ class cached_property(Generic[Value]):
     That lock makes threads wait for each other, and hangs a child that is forked while it is held.
     """
 
-    def __init__(self, compute: Callable[[Any], Value]) -> None:
-        self.compute, self.__doc__ = compute, compute.__doc__
+    def __init__(self, func: Callable[[Any], Value]) -> None:
+        self.func, self.__doc__ = func, func.__doc__
 
     def __get__(self, instance: Any, owner: type | None = None) -> Value:
         if instance is None:
             return self  # type: ignore[return-value]
-        value = instance.__dict__[self.compute.__name__] = self.compute(instance)
+        value = instance.__dict__[self.func.__name__] = self.func(instance)
         return value
