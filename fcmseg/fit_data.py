@@ -1,22 +1,18 @@
 """What a fit takes: one image as it is, or the sum of many."""
 
 import functools
-from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from fcmseg import threads
 from fcmseg.blocks import Blocks, OneBlock
 from fcmseg.engine.classes import Classes
-from fcmseg.engine.normalizing import Moments
 from fcmseg.engine.samples import Samples
 from fcmseg.errors import InputError
 from fcmseg.image_space import ImageSpace
-from fcmseg.io import outliers
-from fcmseg.io.image import Image, Pixels
+from fcmseg.io.image import Image
 from fcmseg.kernels.views import Array
-from fcmseg.measure import exposure
+from fcmseg.measure import exposure, moments
 from fcmseg.options import Options
 from fcmseg.prepared import PreparedBlock, PreparedImage
 from fcmseg.representations import catalog
@@ -49,8 +45,7 @@ class OneImage:
         if not self.representation.needs_whole_image:  # else its size would decide what is refused
             image = image.loaded_if_small()
         if options.normalize:
-            moments = Moments.total(image.blocks().map(_moments_of).reduce(_added))
-            space = space.normalized(options.normalize, moments)
+            space = space.normalized(options.normalize, moments.of_image(image))
         self.prepared = PreparedImage.of(image, self.representation, space)
 
     def samples(self) -> tuple[ImageSpace, Blocks[Samples]]:
@@ -60,23 +55,6 @@ class OneImage:
     def measure(self, fitted: Fitted, classes: Classes, defuzzify: str) -> Measures:
         labelled = self.prepared.labelled(fitted.representation, classes, defuzzify)
         return Measures(labelled.totals.areas, labelled.totals.error, labelled.levels)
-
-
-def _moments_of(block: Pixels) -> list[Moments]:
-    """None or one, since a block may have no pixel in use."""
-    values, keep = outliers.clipped(block).values, block.keep
-
-    def of_span(start: int, stop: int) -> list[Moments]:
-        rows = values[start:stop][keep[start:stop] > 0] if len(keep) else values[start:stop]
-        # Column by column is far quicker for NumPy.
-        return [Moments.of(np.asfortranarray(rows, float))] if len(rows) else []
-
-    return _added(threads.over(len(values), of_span, threads.SPAN // 8))
-
-
-def _added(parts: Sequence[list[Moments]]) -> list[Moments]:
-    found = [moments for part in parts for moments in part]
-    return [Moments.total(found)] if found else []
 
 
 def _samples_of(representation: Clusterable[Any], block: PreparedBlock) -> Samples:

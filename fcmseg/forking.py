@@ -3,7 +3,10 @@
 The child would inherit the compiler's lock, or a module's, with no thread to release it.
 """
 
+# These two have hooks for `fork`. Imported while ours waits, they would run only their later half.
+import concurrent.futures.thread  # noqa: F401
 import importlib
+import logging  # noqa: F401
 import os
 import threading
 from typing import Any

@@ -31,6 +31,7 @@ class ImageSpace:
     offset: Any  # one number, or an array with one for each band
     scale: Any  # the same; an array only with `normalize`
     normalize: str | None = None
+    moments: Moments | None = None  # that it was normalised by, until it is saved
 
     @classmethod
     def of(cls, values: ValueRange, color_space: str, name: str = "the image") -> "ImageSpace":
@@ -70,7 +71,7 @@ class ImageSpace:
 
     def normalized(self, kind: str, moments: Moments) -> "ImageSpace":
         origin, size = moments.normalization(kind)
-        return ImageSpace("rgb", self.value_range, origin, NORMALIZED / size, kind)
+        return ImageSpace("rgb", self.value_range, origin, NORMALIZED / size, kind, moments)
 
     @property
     def channels(self) -> int:

@@ -72,28 +72,33 @@ def has_other_results(journal: Journal, listing: Listing) -> bool:
 
 
 def keep_overviews(journal: Journal, listing: Listing, names: Collection[str]) -> None:
-    """If the last run had none of these inputs, its summary and classes get other names."""
+    """If most of the last run's inputs are missing, its summary and classes get other names."""
     if not journal.files_of(SUMMARY) or not journal.holds(journal.files_of(SUMMARY)):
         return
     text = (journal.folder / SUMMARY).read_bytes().decode("utf-8-sig")
     earlier = {row[0] for row in csv.reader(io.StringIO(text, newline="")) if not row[-1]}
-    if earlier and earlier.isdisjoint(for_a_cell(source.name) for source in listing.inputs):
+    again = earlier.intersection(for_a_cell(source.name) for source in listing.inputs)
+    if 2 * len(again) < len(earlier):
         for name in (name for name in (SUMMARY, MODEL) if name in names):
             if (journal.folder / name).exists():
                 journal.set_aside(name)
 
 
-def renew_first_records(journal: Journal, listing: Listing, options: Options) -> None:
-    """Bring up to date the records of fcmseg 0.1.0, which state no place.
+def renew_records(journal: Journal, listing: Listing, options: Options) -> None:
+    """Note the new place of inputs that have moved.
 
-    That release misread some inputs, so only the results of plain 8-bit pictures stand.
+    The records of fcmseg 0.1.0 state none. That release misread some inputs, so of its results
+    only those of plain 8-bit pictures stand.
     """
     for source in listing.inputs:
         key = key_of(source.name)
         record = journal.get(key, ImageRecord) or journal.get(key, VideoRecord)
-        if not record or record.stamp.place or not inputs.unchanged(source, record.stamp):
+        if not record or record.stamp.place == source.place:
             continue
-        if not getattr(record, "streamed", False) and _is_plain_picture(source, options):
+        if not inputs.unchanged(source, record.stamp):
+            continue
+        is_streamed = getattr(record, "streamed", False)
+        if record.stamp.place or (not is_streamed and _is_plain_picture(source, options)):
             stamp = msgspec.structs.replace(record.stamp, place=source.place)
             journal.commit(
                 key, msgspec.structs.replace(record, stamp=stamp), kept=journal.files_of(key)

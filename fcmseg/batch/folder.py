@@ -103,7 +103,7 @@ def segment_folder(
         for name in OVERVIEWS if fits else (SUMMARY, REPORT):
             journal.check_free(name)
         earlier_runs.keep_overviews(journal, listed, written)
-        earlier_runs.renew_first_records(journal, listed, checked)
+        earlier_runs.renew_records(journal, listed, checked)
         run, notes = (
             Run(journal, listed.inputs, started, progress or (lambda *_: None)),
             list[str](),
@@ -114,7 +114,9 @@ def segment_folder(
         if shared:
             shared = shared.named(recipe.names) if recipe.names else shared
             recipe = replace(recipe, model=shared, names=None)
-        if MODEL in written and (shared or not earlier_runs.has_other_results(journal, listed)):
+        if MODEL in written and (
+            shared or (each and not earlier_runs.has_other_results(journal, listed))
+        ):
             journal.commit(MODEL, files={MODEL: storage.dumps(shared).encode()} if shared else {})
         stage = Segmenting(run, recipe)
         entries = summary.with_misnamed(stage.entries())

@@ -165,6 +165,9 @@ class Journal:
     def keys_under(self, prefix: str) -> list[str]:
         return [key for key in self._lines if key.startswith(prefix)]
 
+    def keys_after(self, key: str) -> set[str]:
+        return set(itertools.takewhile(key.__ne__, reversed(self._lines)))
+
     def _is_ours(self, name: str) -> bool:
         return name in self._written and checksum(self.folder / name) in self._written[name]
 
@@ -176,6 +179,7 @@ class Journal:
 
     def _note(self, line: dict[str, Any], is_sound: bool = True) -> None:
         """The files of a damaged line still count, since a file that matches them is ours."""
+        self._lines.pop(line["key"], None)  # so that they stay in the order of time
         self._lines[line["key"]] = (
             line if is_sound else {"key": line["key"], "files": line["files"]}
         )
@@ -197,7 +201,8 @@ class Journal:
                 try:
                     line = msgspec.convert(json.loads(text), dict[str, Any])
                     if line.get("format") == FORMAT:
-                        header = {"format": FORMAT, "version": line.get("version")}
+                        is_stated = "crc" not in line or _is_sound(text, line)
+                        header["version"] = line.get("version") if is_stated else VERSION
                     elif all(map(_stays_inside, files := msgspec.convert(line, _Line).files)):
                         is_sound = _is_sound(text, line)
                         self._is_damaged |= not is_sound

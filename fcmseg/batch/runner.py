@@ -75,12 +75,20 @@ class Segmenting:
         waiting = [source for source in self.run.sources if not self._all_finished(source)]
         jobs = Jobs(waiting, recipe.options, recipe.works_by_blocks, self._frame_is_finished)
         work = functools.partial(recipe.segment, self.signature)
+        failed = []
         for job, outcome in self.run.outcomes("Segmenting", work, jobs):
             if failure := self._keep(job, outcome):
                 key = job.key if isinstance(job, ImageJob) else key_of(job.source.name)
                 self._causes[key] = failure.cause.replace(str(job.source.path), job.source.name)
-                self._forget(job)
-        return [entry for source in self.run.sources for entry in self._entries_of(source)]
+                failed.append((key, job.source, job.stamp))
+        entries = [entry for source in self.run.sources for entry in self._entries_of(source)]
+        # If every input fails, and is as it was, an option is mistyped: that must cost no masks.
+        any_finished = any(isinstance(entry, Finished) for entry in entries)
+        for key, source, stamp in failed:
+            record = self.run.journal.get(key_of(source.name), Stamped)
+            if any_finished or not (record and inputs.unchanged(source, record.stamp)):
+                self._forget(key, source, stamp)
+        return entries
 
     def _keep(self, job: Job, outcome: Done | Failure | None) -> Failure | None:
         if isinstance(job, ImageJob):
@@ -107,11 +115,10 @@ class Segmenting:
         record = VideoRecord(self.signature, job.stamp, job.n_frames)
         self.run.journal.commit(key_of(job.source.name), record)
 
-    def _forget(self, failed: Job) -> None:
+    def _forget(self, key: str, source: Input, stamp: Stamp | None) -> None:
         """Remove the outputs of an input that has failed: they would pass for this run's."""
-        key = failed.key if isinstance(failed, ImageJob) else key_of(failed.source.name)
-        if not isinstance(failed, ImageJob):
-            self._forget_frames(failed.source, failed.stamp)
+        if source.is_video and key == key_of(source.name):
+            self._forget_frames(source, stamp)
         if self.run.journal.get(key, Stamped) or self.run.journal.files_of(key):
             self.run.journal.commit(key)
 

@@ -52,7 +52,8 @@ class SharedClasses:
     def _still_applies(self, saved: FinishedFit) -> bool:
         """The inputs include a known file, and none that the fit missed and that is now whole."""
         sources = self.run.sources
-        if not any(self._is_known(source, saved) for source in sources):
+        labelled = self.run.journal.keys_after(FIT_KEY)
+        if not any(self._is_known(source, saved, labelled) for source in sources):
             return False
         return not any(self._is_whole(source) for source in sources if source.name in saved.missed)
 
@@ -61,9 +62,10 @@ class SharedClasses:
         outcomes = self.run.workers.in_order(self.recipe.check, jobs, alone=True)
         return not any(isinstance(job, Unreadable) or failure for job, failure in outcomes)
 
-    def _is_known(self, source: Input, saved: FinishedFit) -> bool:
+    def _is_known(self, source: Input, saved: FinishedFit, labelled: set[str]) -> bool:
+        """Whether these classes were fitted on it, or have been given to it."""
         record = self.run.journal.get(key_of(source.name), Stamped)
-        if record and inputs.unchanged(source, record.stamp):
+        if record and key_of(source.name) in labelled and inputs.unchanged(source, record.stamp):
             return True
         times = saved.planned_times
         return source.name in times and _size_and_time(source) == times[source.name]

@@ -74,6 +74,9 @@ def cluster(
             "--header/--no-header", help="Whether a first row of numbers names the columns."
         ),
     ] = None,
+    no_totals: Annotated[
+        bool, typer.Option("--no-totals", help="Take no row for a total or a statistic.")
+    ] = False,
     skip_missing: Annotated[
         bool, typer.Option("--skip-missing", help="Give no class to rows with an empty cell.")
     ] = False,
@@ -90,7 +93,7 @@ def cluster(
         raise OptionError(f"{out} is the input; choose another name")
     if decimal not in (None, ".", ","):
         raise OptionError(f"decimal must be . or , and not {decimal!r}")
-    table = tables.read(path, sheet, encoding, header)
+    table = tables.read(path, sheet, encoding, header, not no_totals)
     if out:
         saving.check_free(out, table)
     weighing = measurements(table, [weights], decimal, skip_missing) if weights else None

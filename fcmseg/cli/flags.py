@@ -99,8 +99,10 @@ def expanded(paths: list[Path]) -> list[Path]:
     """Windows' shells pass wildcards on as they are. A file that has such a name is that file."""
     found = []
     for path in paths:
-        matches = [] if path.exists() else glob.glob(str(path), recursive=True)
-        found += [Path(match) for match in sorted(matches, key=natural_key)] or [path]
+        folder = next(part for part in (path, *path.parents) if part.exists())
+        pattern = str(path.relative_to(folder))
+        matches = [] if folder == path else glob.glob(pattern, root_dir=folder, recursive=True)
+        found += [folder / match for match in sorted(matches, key=natural_key)] or [path]
     return found
 
 

@@ -96,6 +96,10 @@ class Moments(NamedTuple):
         variance = between.variance + np.average(variances, axis=0, weights=weights)
         return cls(between.weight, between.mean, variance, lows.min(axis=0), highs.max(axis=0))
 
+    def scaled(self, gains: Array) -> "Moments":
+        weight, mean, variance, low, high = self
+        return Moments(weight, mean * gains, variance * gains**2, low * gains, high * gains)
+
     def normalization(self, kind: str) -> tuple[Array, Array]:
         """Return `origin` and `size` such that (rows - origin) / size is normalised."""
         if kind == "z-score":

@@ -35,13 +35,15 @@ def in_colors(raster: Raster) -> Raster:
     return replace(raster, values=raster.palette[raster.values[..., 0]], palette=None)
 
 
-def in_colors_if_black_and_white(raster: Raster) -> Raster:
-    """Programs put those two in a palette in either order."""
-    if raster.palette is None:
+def in_colors_if_on_black(raster: Raster, only_white: bool = False) -> Raster:
+    """Programs put black and one other colour in a palette in either order."""
+    if raster.palette is None or raster.keep is not None:
         return raster
     used = raster.palette[np.flatnonzero(np.bincount(raster.values.ravel()))]
-    is_plain = {tuple(color) for color in used.tolist()} <= {(0, 0, 0), (255, 255, 255)}
-    return in_colors(raster) if is_plain and len(used) == len(np.unique(used[:, 0])) else raster
+    others = used[used.any(axis=1)]
+    is_plain = len(others) <= 1 and len(used) - len(others) <= 1
+    may_be_any = not only_white and len(used) == 2
+    return in_colors(raster) if is_plain and (may_be_any or (others == 255).all()) else raster
 
 
 def aligned(values: Any, own: Geometry, image: Geometry) -> Any:

@@ -13,6 +13,7 @@ OPAQUE = (1, *((1 << bits) - 1 for bits in (8, 10, 12, 14, 16, 32)))
 # Of the pixels that show, alpha leaves far more than this share opaque, and a sensor saturates
 # far fewer.
 OPAQUE_SHARE = 0.25
+EVEN_SHARE = 0.9  # the same for a layer that is evenly translucent
 SAMPLE = 1 << 16
 
 
@@ -43,10 +44,10 @@ class Choice(NamedTuple):
         shown = sample[sample > 0]
         if raster.premultiplied or not len(shown) or sample.min() == sample.max():
             return cls(chosen, True)
-        reaches_opaque = shown.max() in OPAQUE
-        if reaches_opaque and (shown == shown.max()).mean() >= OPAQUE_SHARE:
+        at_top = (shown == shown.max()).mean()
+        if at_top >= (OPAQUE_SHARE if shown.max() in OPAQUE else EVEN_SHARE):
             return cls(chosen, True)
-        if chosen or not reaches_opaque or len(shown) == len(sample):
+        if chosen or raster.nodata or len(shown) == len(sample):
             return cls(chosen, False)
         note = (
             f"the last band of {raster.name} is seldom opaque, so it is clustered as a "

@@ -37,10 +37,11 @@ def raster_of(array: Any, request: Request) -> Raster:
 class DaskImage(LargeImage):
     def __init__(self, raster: Raster, options: Options) -> None:
         choice = bands.Choice.of(raster, options.channels, lambda: _last_band(raster.values))
-        raster, self.notes = choice.applied(raster), choice.notes
+        raster = choice.applied(raster)
         self.values: Any = _in_useful_chunks(raster.values)
         shape, chunks = self.values.shape[:-1], self.values.chunks[:-1]
         selection = Selection.of(options, shape, raster.geometry, raster.name)
+        self.notes = choice.notes + selection.notes
         self.roi = replace(selection, mask=None)
         self.keep: Any = raster.keep
         if selection.mask is not None:

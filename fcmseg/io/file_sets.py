@@ -8,7 +8,6 @@ import numpy as np
 
 from fcmseg.errors import FileError
 from fcmseg.io import bands, formats
-from fcmseg.io.geometry import Geometry
 from fcmseg.io.raster import Raster, Request, check_size, size_text
 
 
@@ -41,7 +40,7 @@ def _stacked(paths: Sequence[Path], request: Request) -> Raster:
                 f"cannot stack {path}, which is {size_text(part.values.shape[:-1])}, on "
                 f"{paths[0]}, which is {size_text(shape)}; resample it, or leave it out"
             )
-        if not _in_one_place(first.geometry, part.geometry):
+        if first.geometry.lies_apart_from(part.geometry, shape):
             raise FileError(f"cannot stack {path} on {paths[0]}, as they lie in different places")
         check_size(path, shape, sum(one.values.shape[-1] for one in parts), request.max_pixels)
     masked = None
@@ -52,12 +51,3 @@ def _stacked(paths: Sequence[Path], request: Request) -> Raster:
     values = np.concatenate([part.values for part in parts], axis=-1)
     name = f"the stack of {paths[0]}"
     return replace(first, values=values, keep=None, alpha=None, masked=masked, name=name)
-
-
-def _in_one_place(first: Geometry, other: Geometry) -> bool:
-    """Within a tenth of a pixel, where both say."""
-    one, two = (own.scan.affine if own.scan else own.affine for own in (first, other))
-    if one is None or two is None:
-        return True
-    pixel = np.abs(np.array(one)[:, :-1]).max()
-    return np.shape(one) == np.shape(two) and np.allclose(one, two, rtol=0, atol=pixel / 10)

@@ -4,7 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+import numpy as np
+
 from fcmseg.errors import InputError
+from fcmseg.forking import imported
 from fcmseg.lengths import Length
 
 Matrix = tuple[tuple[float, ...], ...]
@@ -23,7 +26,7 @@ class ControlPoint(NamedTuple):
 class ScanPlace(NamedTuple):
     """Where a medical scan lies in the patient."""
 
-    affine: Matrix  # from a voxel's indices, in the labels' order, to RAS
+    affine: Matrix  # from a voxel's indices, in the labels' order, to RAS in mm
     header: bytes | None = None  # of a NIfTI file, which its masks repeat
 
 
@@ -76,6 +79,19 @@ class Geometry:
         height, width, _ = self.pixel_size
         sides = (self.depth or min(height, width), height, width)[-n_axes:]
         return tuple(side / min(sides) for side in sides)
+
+    def lies_apart_from(self, other: "Geometry", shape: tuple[int, ...]) -> bool:
+        """Whether both state a place for an image of this shape, and the two differ."""
+        one, two = (own.scan.affine[:3] if own.scan else own.affine for own in (self, other))
+        if one is None or two is None or len(one) != len(two):
+            return False
+        if self.crs and other.crs and self.crs != other.crs:
+            crs_from = imported("rasterio").CRS.from_wkt
+            if crs_from(self.crs) != crs_from(other.crs):
+                return True
+        sides = (*shape[-3:], 1)[:3] if self.scan else shape[:-3:-1]
+        drift = np.abs(np.subtract(one, two)) @ [*sides, 1]
+        return bool(drift.max() > np.abs(np.array(one)[:, :-1]).max() / 2)
 
     def with_pixel_size(self, lengths: Sequence[Length], name: str) -> "Geometry":
         """With one length for all axes of space, or one for each."""

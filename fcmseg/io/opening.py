@@ -70,6 +70,8 @@ def _raster(source: Any, request: Request) -> Raster:
         return from_pillow(source, request)
     if isinstance(source, Frame):
         return source.raster
+    if hasattr(source, "dataobj") and hasattr(source, "affine"):
+        return imported("fcmseg.io.formats.nifti").raster_of(source, request, "the scan")
     if xarrays.is_xarray(source):
         return xarrays.raster_of(source, request)
     if is_dask(source):
@@ -88,12 +90,8 @@ def _sized(geometry: Geometry, name: str, options: Options) -> Geometry:
 
 
 def _pixels(raster: Raster, options: Options, copy: bool) -> Pixels:
-    choice, shape, chosen = (
-        bands.Choice.of(raster, options.channels),
-        raster.values.shape[:-1],
-        None,
-    )
-    if options.mask is not None or options.roi is not None:
-        chosen = Selection.of(options, shape, raster.geometry, raster.name).within(whole_box(shape))
-    pixels = pixels_of(choice.applied(raster), chosen, copy)
-    return replace(pixels, notes=choice.notes) if choice.notes else pixels
+    choice, shape = bands.Choice.of(raster, options.channels), raster.values.shape[:-1]
+    selection = Selection.of(options, shape, raster.geometry, raster.name)
+    pixels = pixels_of(choice.applied(raster), selection.within(whole_box(shape)), copy)
+    notes = choice.notes + selection.notes
+    return replace(pixels, notes=notes) if notes else pixels

@@ -3,11 +3,12 @@
 import functools
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fcmseg.io.image import EVERYTHING, Image, Pixels, range_within
+from fcmseg.io.raster import Array
 from fcmseg.io.value_range import Span, ValueRange
 
 # A fill value lies this many times the range of the other values away from them.
@@ -24,6 +25,7 @@ MOST_FILLS = 4  # different ones in an image
 
 STRAY_GAP = 4  # in the same unit. Strays are also clipped to this distance
 STRAY_SHARE, FEWEST_STRAYS = 1e-4, 3  # more are a rare class
+FEWEST_SAMPLED = 16
 FAR_BAND = 4096  # times its own range from the origin; float32 then has 2,000 levels left for it
 
 
@@ -41,14 +43,31 @@ def surveyed(image: Image) -> Image:
     if image.value_range.dtype in ("uint8", "int8", "bool") or image.value_range.is_empty:
         return image
     image = _without_fills(image)
-    if image.value_range.is_empty or len(sample := image.sample()) < 16:
+    if image.value_range.is_empty or len(sample := image.sample()) < FEWEST_SAMPLED:
         return image
-    # A few strays may have got into the sample.
-    ranked = np.sort(sample, axis=0)[[2, -3]].astype(float)
+    ranked = _usual_ends(sample)
     values = image.value_range._replace(bulk=_bulk(image, ranked[0].min(), ranked[1].max()))
     if np.abs(ranked - values.nearest_to_zero).max() > FAR_BAND * np.ptp(ranked, axis=0).max() > 0:
         values = values._replace(bands=tuple(map(tuple, ranked.T.tolist())))
     return image if values == image.value_range else image.with_range(values)
+
+
+def _usual_ends(sample: Array) -> Array:
+    """The low and the high end of each band. A few strays may have got into the sample."""
+    return np.sort(sample, axis=0)[[2, -3]].astype(float)
+
+
+def limits_by_band(image: Image) -> Array:
+    """For each band, the values below and above which a pixel may be a stray."""
+    limits = np.repeat(np.array(EVERYTHING)[:, None], image.value_range.channels, axis=1)
+    if len(sample := image.sample()) >= FEWEST_SAMPLED:
+        low, high = _usual_ends(sample)
+        limits = np.where(low < high, _widened(low, high), limits)
+    return limits
+
+
+def are_strays(n_outside: float, n_inside: float) -> bool:
+    return n_outside <= max(FEWEST_STRAYS, STRAY_SHARE * n_inside)
 
 
 def clipped(pixels: Pixels) -> Pixels:
@@ -74,7 +93,13 @@ def _is_fill(value: float, rest: ValueRange) -> bool:
         return False
     if 0 < value < HUGE and not (rest.high > rest.low and rest.white_of_8_bits != value):
         return False  # the white of a drawing, or of a photo that was widened to 16 bits
-    return rest.is_empty or max(rest.low - value, value - rest.high) > gap * (rest.high - rest.low)
+    return rest.is_empty or _is_far(value, rest.low, rest.high, gap)
+
+
+def _is_far(value: float, low: float, high: float, gap: float) -> bool:
+    # -999 is far below heights that begin near 0, however high they go.
+    is_far_below = -HUGE < value < 0 and low > value / 2
+    return bool(is_far_below or max(low - value, value - high) > gap * (high - low))
 
 
 def _without_fills(image: Image) -> Image:
@@ -112,11 +137,10 @@ def _may_be_fill(value: float, image: Image) -> bool:
     others = sample[(np.abs(sample) < HUGE) & ~np.isin(sample, [value, *FILL_GAPS])]
     if not len(others):
         return True
-    low, high = others.min(), others.max()
-    return bool(max(low - value, value - high) > min(FILL_GAPS.values()) * (high - low))
+    return _is_far(value, others.min(), others.max(), min(FILL_GAPS.values()))
 
 
-def _widened(low: float, high: float) -> Span:
+def _widened(low: Any, high: Any) -> tuple[Any, Any]:
     return low - STRAY_GAP * (high - low), high + STRAY_GAP * (high - low)
 
 
@@ -126,8 +150,7 @@ def _bulk(image: Image, low: float, high: float) -> Span | None:
     if low == high or values.white_of_8_bits or limits[0] < values.low <= values.high < limits[1]:
         return None
     inside = _inside(image, limits)
-    are_few = inside.n_outside <= max(FEWEST_STRAYS, STRAY_SHARE * inside.n_inside)
-    return (inside.low, inside.high) if are_few else None
+    return (inside.low, inside.high) if are_strays(inside.n_outside, inside.n_inside) else None
 
 
 def _inside(image: Image, limits: Span) -> _Inside:

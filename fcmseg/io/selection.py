@@ -1,5 +1,6 @@
 """The pixels that the options `mask` and `roi` choose. A flat mask or box serves every frame."""
 
+import functools
 import os
 from dataclasses import dataclass
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 import PIL.Image
 
 from fcmseg.errors import InputError, OptionError
-from fcmseg.io import annotations
+from fcmseg.io import annotations, soft_edges
 from fcmseg.io.geometry import Geometry
 from fcmseg.io.raster import Array, Box, Raster, size_text
 from fcmseg.options import Options
@@ -24,6 +25,7 @@ class Mask:
 
     chosen: Any  # a NumPy or Dask array of bool
     geometry: Geometry
+    notes: tuple[str, ...] = ()
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.asarray(self.chosen, dtype)
@@ -33,6 +35,7 @@ class Mask:
 class Selection:
     mask: Any  # of bool, for the last axes of the image; or None
     roi: Box | None  # of the last axes too
+    notes: tuple[str, ...] = ()
 
     @classmethod
     def of(
@@ -53,7 +56,10 @@ class Selection:
         if not is_dask(mask) and not mask[(..., *(roi or ())[-mask.ndim :])].any():
             where = " inside roi" if roi else ""
             raise InputError(f"mask is empty{where}: it must be true or white at the pixels to use")
-        return cls(mask, roi)
+        if mask is read.chosen and geometry.lies_apart_from(read.geometry, shape):
+            note = f"mask says that it lies elsewhere than {name}; it is laid on pixel by pixel"
+            return cls(mask, roi, (note,))
+        return cls(mask, roi, read.notes)
 
     def within(self, box: Box) -> Array | None:
         """The chosen pixels of a box, as an array that broadcasts to it; None for all."""
@@ -88,18 +94,25 @@ def read_mask(mask: Any, max_pixels: int) -> Mask:
         return mask
     if isinstance(mask, (str, os.PathLike, PIL.Image.Image)):
         raster = annotations.read(mask, max_pixels)
-        return Mask(_of_picture(annotations.in_colors_if_black_and_white(raster)), raster.geometry)
+        chosen = _of_picture(annotations.in_colors_if_on_black(raster))
+        if chosen.all() and np.ptp(raster.values, axis=(0, 1)).any():
+            note = f"mask {raster.name} is nowhere black, so it leaves out no pixel"
+            return Mask(chosen, raster.geometry, (note,))
+        return Mask(chosen, raster.geometry)
     array = mask if is_dask(mask) else np.asarray(np.ma.filled(mask, 0))
     if array.dtype.kind not in "buif" or array.ndim < 2:
         raise OptionError(f"mask must be an array of the image's size, or a file, not {mask!r:.60}")
+    if array.dtype == np.uint8 and not is_dask(array) and array.shape[-1] > 4:
+        return Mask(_of_picture(Raster(array[..., None])), Geometry())
     return Mask(array if array.dtype == bool else array > 0, Geometry())
 
 
 def _of_picture(raster: Raster) -> Array:
-    level = raster.values.max(axis=-1)
-    shown = True if raster.keep is None else raster.keep
-    # Half way where JPEG has blurred black and white.
-    chosen = (level > (level.max() / 2 if raster.lossy else 0)) & shown
-    if raster.alpha is not None and not np.all(shown) and not chosen.any():
+    level = functools.reduce(np.maximum, np.moveaxis(raster.values, -1, 0))
+    is_grey = level.dtype == np.uint8 and raster.palette is None
+    is_soft = raster.lossy or (is_grey and soft_edges.is_soft_black_and_white(level, False))
+    chosen = level > (level.max() // 2 if is_soft else 0)
+    chosen = chosen if raster.keep is None else chosen & raster.keep
+    if raster.alpha is not None and not raster.alpha.all() and not chosen.any():
         return raster.alpha > 0  # painted in black on a transparent layer
     return np.asarray(chosen)

@@ -49,8 +49,8 @@ class StoredImage(LargeImage):
             replace(first, name=raster.name), options.channels, lambda: _last_band(raster)
         )
         self.raster = replace(raster, read=functools.partial(_read_bands, raster.read, choice))
-        self.run, self.notes = run, choice.notes
         self.selection = Selection.of(options, raster.shape, raster.geometry, raster.name)
+        self.run, self.notes = run, choice.notes + self.selection.notes
         self.block_shape = _block_shape(raster.shape, raster.piece_shape, raster.n_bands)
         leaves_out = self.selection.mask is not None or self.selection.roi is not None
         part = choice.applied(first)

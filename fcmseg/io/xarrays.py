@@ -13,7 +13,7 @@ from fcmseg.io.selection import is_dask
 from fcmseg.lengths import Length
 
 _NODATA_KEYS = ("_FillValue", "missing_value", "nodata")
-UNEVEN = 0.01  # of a step; coordinates in float32 are off by less
+UNEVEN = 0.01  # of a step, beyond the rounding of the coordinates
 
 
 def is_xarray(source: Any) -> bool:
@@ -24,7 +24,8 @@ def raster_of(source: Any, request: Request) -> Raster:
     """Its values are a Dask array if the source's are."""
     attributes, masked = dict(source.attrs), None
     if hasattr(source, "data_vars"):  # a Dataset, whose variables are the bands
-        bands = source[[name for name, band in source.data_vars.items() if band.ndim > 1]]
+        space = set(max(source.data_vars.values(), key=lambda one: one.size).dims[-2:])
+        bands = source[[name for name, one in source.data_vars.items() if space <= set(one.dims)]]
         masked = bands.map(lambda band: band.isin(_nodata(band))).to_dataarray("band").data
         source = bands.to_dataarray("band").assign_coords(_scalars_in(source))
     letters = letters_for(source.dims, request.channel_axis)
@@ -38,7 +39,6 @@ def raster_of(source: Any, request: Request) -> Raster:
         raster,
         geometry=_geometry(source, layout, letters or "", attributes),
         nodata=_nodata(source),
-        may_end_in_alpha=raster.values.shape[-1] == 4 and request.channel_axis == "auto",
     )
 
 
@@ -64,9 +64,16 @@ def _start_and_step(source: Any, axis: int) -> tuple[float, float] | None:
         return None
     places = source[name].values.astype(float)
     step = (places[-1] - places[0]) / (len(places) - 1)
-    if not step or np.abs(np.diff(places) - step).max() > UNEVEN * abs(step):
+    rounding = 2 * float(np.spacing(np.abs(source[name].values).max()))
+    if not step or np.abs(np.diff(places) - step).max() > UNEVEN * abs(step) + rounding:
         return None
     return places[0] - step / 2, step
+
+
+def _plane(places: Any) -> tuple[float, float, float]:
+    """One coordinate's step for a column and for a row, and its value at the corner."""
+    across, down = (float(np.diff(places, axis=axis).mean()) for axis in (1, 0))
+    return across, down, float(places[0, 0]) - (across + down) / 2
 
 
 def _geometry(
@@ -82,7 +89,10 @@ def _geometry(
     if crs and down and across:
         x, y = (across[1], 0, across[0]), (0, down[1], down[0])
         affine = y + x if letters[rows : rows + 1] == "X" else x + y
-    elif crs and "GeoTransform" in grid:  # a rotated grid has no coordinates along its axes
+    elif crs and {"xc", "yc"} <= set(source.coords):  # rioxarray's, for a rotated grid
+        affine = tuple(number for name in ("xc", "yc") for number in _plane(source[name].values))
+    elif crs and "GeoTransform" in grid and not {*source.dims[-2:]} & set(source.coords):
+        # Only as the last resort, since it stays as it was when the array is cut.
         numbers = [float(word) for word in grid["GeoTransform"].split()]
         affine = tuple(numbers[i] for i in (1, 2, 0, 4, 5, 3))
     if affine:

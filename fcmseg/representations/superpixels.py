@@ -75,16 +75,20 @@ class Superpixels(Clusterable[Frames]):
         return ImageSpace.perceptual(image.value_range, color_space, image.name)
 
     def preparation(self, image: Image, space: ImageSpace) -> Preparation[Frames]:
-        found = noise.assess(image) if self.smooth else noise.Noise()
+        found = (
+            noise.assess(image, space.scale / np.mean(space.scale))
+            if self.smooth
+            else noise.Noise()
+        )
         size = patch_size(image.shape, max(PATCHES, PATCHES_IN_A_SUPERPIXEL * self.count))
 
         def prepare(pixels: Pixels, at: Coordinates) -> Frames:
+            pixels, at = _in_8_bits(noise.reduced(pixels, found), at)
+
             def cut(patches: Patches) -> Oversegmented:
                 return oversegmented(patches, patches.planes(at), _color_scales(space), self.count)
 
-            return Frames(
-                threads.each(cut, shrunk(noise.reduced(pixels, found), size)), pixels.shape
-            )
+            return Frames(threads.each(cut, shrunk(pixels, size)), pixels.shape)
 
         return Preparation(prepare)
 
@@ -159,6 +163,19 @@ class _Tally:
         whole = summaries.concatenated(self.parts)
         whole.means[:, -2:] /= PLACE_STRETCH
         return self.space, _as_they_are(whole.means, whole.weights)
+
+
+def _in_8_bits(pixels: Pixels, at: Coordinates) -> tuple[Pixels, Coordinates]:
+    """If it was an 8-bit image. Merging turns on near ties, so rounding would change the labels."""
+    if pixels.values.dtype == np.uint8 or not (white := pixels.value_range.white_of_8_bits):
+        return pixels, at
+    gain = 255 / white
+    for rows in (pixels.sample(), pixels.values):  # the sample spares most others the pass
+        levels = np.nan_to_num(rows * np.float32(gain)).clip(0, 255)
+        if np.abs(levels - (whole := np.rint(levels))).max(initial=0) > 1e-3:
+            return pixels, at
+    narrowed = pixels.with_values(whole.astype(np.uint8))
+    return narrowed, replace(at, offset=at.offset * gain, scale=at.scale / gain)
 
 
 def _as_they_are(rows: Array, areas: Array) -> Samples:

@@ -27,6 +27,7 @@ class _Group:
     name: str  # of the first
     stretch: Array | float = 1.0
     n_images: int = 0
+    moments: Moments | None = None
     held: list[Array] = field(default_factory=list)
     held_pixels: int = 0
     parts: list[Summary] = field(default_factory=list)
@@ -100,6 +101,8 @@ class PixelTally:
             group.add(samples)
         group.value_range = _covering(group.value_range, own)
         group.n_images += 1
+        if space.moments:
+            group.moments = Moments.total([space.moments, *filter(None, [group.moments])])
 
     def finish(self) -> tuple[ImageSpace, Samples]:
         """Return the space of most images, and all pixels in its units."""
@@ -128,7 +131,10 @@ class PixelTally:
         parts = [_converted(group.summary(), gain, whole.channels) for group, gain in gains]
         space, summary = ImageSpace.of(whole, self.color_space), summaries.concatenated(parts)
         if self.normalize:
-            space = space.normalized(self.normalize, Moments.of(summary.means, summary.weights))
+            own_moments = [
+                g.moments.scaled(np.full(whole.channels, gain)) for g, gain in gains if g.moments
+            ]
+            space = space.normalized(self.normalize, Moments.total(own_moments))
         return space, Samples(summary.means, summary.weights, space.coordinates(), bounds_of(whole))
 
 

@@ -83,7 +83,8 @@ def learn(frames: list[MarkedFrame], largest: int, seed: int | None) -> Learnt:
     if len(present) < 2:
         found = f"only class {present[0]}" if len(present) else "no class"
         raise InputError(
-            f"the marks show {found}, and teaching needs at least two; mark the background too"
+            f"the marks show {found}, and teaching needs at least two; mark the background too, "
+            "or pass unmarked=None if it is what the marks leave blank"
         )
     learner = _Learner(frames, largest, int(present[-1]) + 1, seed)
     examples = given = learner.examples_of(frames)

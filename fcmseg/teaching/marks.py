@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from fcmseg.errors import InputError
-from fcmseg.io import annotations
+from fcmseg.io import annotations, soft_edges
 from fcmseg.io.image import Pixels
 from fcmseg.io.raster import Raster, size_text
 from fcmseg.kernels.views import Array
@@ -59,7 +59,9 @@ def read(marks: Any, image: Pixels, max_pixels: int) -> Marks:
 
 def _raster(marks: Any, image: Pixels, max_pixels: int) -> Raster:
     if isinstance(marks, (str, os.PathLike, Image.Image)):
-        raster = annotations.in_colors_if_black_and_white(annotations.read(marks, max_pixels))
+        raster = annotations.in_colors_if_on_black(
+            annotations.read(marks, max_pixels), only_white=True
+        )
         align = functools.partial(annotations.aligned, own=raster.geometry, image=image.geometry)
         keep = None if raster.keep is None else align(raster.keep)
         return replace(raster, values=align(raster.values), keep=keep)
@@ -91,7 +93,7 @@ def _is_smooth(numbers: Array) -> bool:
     used = np.unique(numbers)
     return (
         len(used) > PHOTO_GREYS
-        and len(np.unique(numbers[soft_paint.inside(numbers)])) < len(used) / 2
+        and len(np.unique(numbers[soft_edges.inside(numbers)])) < len(used) / 2
     )
 
 
@@ -107,7 +109,7 @@ def _numbers(raster: Raster, name: str) -> Marks:
     marked = np.isfinite(grey) if raster.keep is None else np.isfinite(grey) & raster.keep
     used = np.unique(grey[marked])
     is_grey = raster.palette is None and len(used) > 2 and used[0] >= 0 and used[-1] < 1 << 16
-    if is_grey and soft_paint.is_soft_black_and_white(_as_grey(grey, used[-1]), raster.lossy):
+    if is_grey and soft_edges.is_soft_black_and_white(_as_grey(grey, used[-1]), raster.lossy):
         grey = (_as_grey(grey, used[-1]) > 127) * np.uint8(255)
         used = np.unique(grey[marked])
     elif len(used) > MOST_NUMBERS or (len(used) > 2 and raster.lossy) or _is_photo(grey, used):
@@ -132,4 +134,4 @@ def _as_grey(values: Array, largest: float) -> Array:
 
 
 def _is_photo(grey: Array, used: Array) -> bool:
-    return len(used) > PHOTO_GREYS and soft_paint.inside(grey).mean() < 0.5
+    return len(used) > PHOTO_GREYS and soft_edges.inside(grey).mean() < 0.5

@@ -18,6 +18,7 @@ from fcmseg.teaching.marks import Color, Key, Marks
 
 TOPS = (255, 65535, 2**31 - 1, 2**32 - 1)  # the usual numbers for "unmarked"
 PAGES = (0, *TOPS, (0, 0, 0), (255, 255, 255))  # what people paint on
+PAGE_SHARE, LONE_SHARE = 0.5, 0.9  # of the image that strokes leave at least; those of one class
 GREY_STEP = 16  # numbers that are all this far apart were chosen to be seen
 
 
@@ -129,22 +130,22 @@ def _guessed(
     images: Callable[[], Iterable[Pixels]],
 ) -> Key | None:
     numbers = sorted(key for key in counts if isinstance(key, int))
-    if len(counts) < 3 and not (
-        numbers and (numbers[0] < 0 or (numbers[0] > 0 and numbers[-1] in TOPS))
-    ):
-        return None  # two classes, or black and white
-    negative, top = [n for n in numbers if n < 0], [n for n in numbers[-1:] if n in TOPS]
+    negative = [number for number in numbers if number < 0]
+    is_black_and_white = len(numbers) == 2 and numbers[0] == 0
+    top = [number for number in numbers[-1:] if number in TOPS and not is_black_and_white]
     if len(negative) > 1:
         raise _unclear(all_marks, counts, negative[0])
     is_grey = bool(top) and len(numbers) > 2 and np.diff(numbers).min() >= GREY_STEP
     usual = next(iter(negative + top * (not is_grey)), None)
     page, count = counts.most_common(1)[0]
     others = [key for key in counts if key not in (page, usual)]
-    verdict = "mask"
-    if page != usual and len(others) > 1 and 2 * count > sum(m.places.size for m in all_marks):
+    verdict, share = "mask", count / sum(marks.places.size for marks in all_marks)
+    if page != usual and others and share > (PAGE_SHARE if len(others) > 1 else LONE_SHARE):
         classes = {key: i for i, key in enumerate([page, *others])}
         own = (_looked_up(marks, classes, len(classes)) for marks in all_marks)
         verdict = strokes.verdict(zip(images(), own, strict=True), 0, len(classes))
+    if len(others) < 2 and (verdict != "strokes" or usual is not None):
+        verdict = "mask"  # as nearly all marks of two classes are
     if verdict == "strokes" and page in PAGES and usual is None:
         return page
     if verdict != "mask" and (page in PAGES or verdict == "strokes"):

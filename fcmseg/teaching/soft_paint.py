@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 
 from fcmseg.errors import InputError
-from fcmseg.forking import imported
+from fcmseg.io.soft_edges import inside, nearby
 from fcmseg.kernels.views import Array
 
 MOST_PAINTS = 32
@@ -16,36 +16,6 @@ LOSSY_STEP = 17
 FEWEST = 8  # pixels of one colour, in a thin line among blends
 SOLID = 0.1  # of a paint's pixels lie within its strokes; blends at an edge have none there
 FAINTEST = 16  # alpha, of 255. Below it, a pixel's colour is mostly rounding
-DARK, LIGHT = 48, 208  # the greys between are neither black nor white
-
-
-def inside(values: Array) -> Array:
-    """The pixels that equal those to their right and below, and so are no blend at an edge."""
-    found = np.zeros(values.shape, bool)
-    corner = values[..., :-1, :-1]
-    found[..., :-1, :-1] = (
-        (corner == values[..., 1:, :-1])
-        & (corner == values[..., :-1, 1:])
-        & (corner == values[..., 1:, 1:])
-    )
-    return found
-
-
-def _nearby(kind: str, values: Array, side: int) -> Array:
-    size = (1,) * (values.ndim - 2) + (side, side)
-    return np.asarray(imported(f"scipy.ndimage:{kind}_filter")(values, size))
-
-
-def is_soft_black_and_white(grey: Array, lossy: bool) -> bool:
-    """Whether the 8-bit greys between black and white are only the slopes of edges."""
-    counts = np.bincount(grey.ravel(), minlength=256)
-    if not lossy and (np.count_nonzero(counts[1:255]) < 3 or not counts[129:255].any()):
-        return False
-    middle = (grey > DARK) & (grey < LIGHT)
-    on_slopes = (_nearby("minimum", grey, 3) < grey) & (_nearby("maximum", grey, 3) > grey)
-    is_flat = middle & (inside(grey) | ~on_slopes)
-    few_flat = is_flat.sum() <= 0.2 * middle.sum() + 0.002 * grey.size * lossy
-    return bool(few_flat and middle.mean() < 1 / 3 and (lossy or counts[: DARK + 1].any()))
 
 
 def paints_in(rgb: Array, alpha: Array | None, lossy: bool, name: str) -> tuple[Array, Array, int]:
@@ -56,7 +26,9 @@ def paints_in(rgb: Array, alpha: Array | None, lossy: bool, name: str) -> tuple[
     codes = np.where(marked, rgb @ np.array([1 << 16, 1 << 8, 1], np.int32), -1)
     found, which, counts = np.unique(codes[marked], return_inverse=True, return_counts=True)
     colors = np.stack([found >> 16, found >> 8 & 255, found & 255], axis=1)
-    solid = np.bincount(which[inside(codes)[marked]], minlength=len(found))
+    # JPEG's blends are some pixels wide.
+    flat = nearby("minimum", codes, 4) == nearby("maximum", codes, 4) if lossy else inside(codes)
+    solid = np.bincount(which[flat[marked]], minlength=len(found))
     is_solid = solid >= np.maximum(4, SOLID * counts)
     soft_alpha = alpha is not None and len(np.unique(alpha)) > len(found) + 1
     tolerance = SAME_IF_SOFT if soft_alpha or _has_blends(colors, is_solid) else 0
@@ -77,7 +49,7 @@ def paints_in(rgb: Array, alpha: Array | None, lossy: bool, name: str) -> tuple[
 
 def _painted(alpha: Array) -> Array:
     """A faint paint counts, but not the faint rim of a strong one."""
-    return np.asarray((alpha >= FAINTEST) & (alpha > _nearby("maximum", alpha, 7) // 2))
+    return np.asarray((alpha >= FAINTEST) & (alpha > nearby("maximum", alpha, 7) // 2))
 
 
 def _has_blends(colors: Array, is_solid: Array) -> bool:
@@ -96,7 +68,7 @@ def _are_blends(colors: Array, paints: Array, tolerance: float) -> Array:
     found = np.zeros(len(colors), bool)
     for first, second in itertools.combinations(np.asarray(paints, float), 2):
         line = second - first
-        along = np.clip((colors - first) @ line / (line @ line), 0, 1)
+        along = np.clip((colors - first) @ line / (line @ line or 1), 0, 1)
         found |= np.abs(first + along[:, None] * line - colors).max(axis=1) <= tolerance
     return found
 
@@ -124,4 +96,10 @@ def _paint_of_each(
 def _is_rim(color: Array, paints: list[Array], tolerance: int) -> bool:
     """A blend of two paints, or the ringing that sharpening leaves beside one."""
     near = any(np.abs(color - paint).max() <= SAME_IF_LOSSY for paint in paints)
+    if tolerance == SAME_IF_LOSSY and paints:
+        # JPEG blurs the tint and keeps the lightness, so its blends have any paint's lightness.
+        levels = np.mean(paints, axis=1, keepdims=True)
+        tints = paints - levels + color.mean()
+        is_as_light = levels.min() - tolerance <= color.mean() <= levels.max() + tolerance
+        near |= is_as_light and bool(_are_blends(color[None], tints, tolerance / 2)[0])
     return near or bool(_are_blends(color[None], np.array(paints), tolerance + SAME_IF_SOFT)[0])

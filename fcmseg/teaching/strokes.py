@@ -18,7 +18,8 @@ Verdict = Literal["strokes", "mask", "unclear"]
 
 LAG = 4  # pixels between two that are compared: wider than most edges, and than a hand's slip
 MOST_PAIRS = 20_000  # for each class, image and direction
-FEWEST_PAIRS = 40
+FEWEST_PAIRS, MANY_PAIRS = 8, 100  # between these, chance gives a contrast too
+ON_THE_PAGE = 0.2  # of a stroke's outline at least borders the page, and no other class
 # The contrast across a class's edge, over that beside it. Below the first the edge is none in the
 # image, and above the second it is one.
 NO_EDGE, EDGE = 1.15, 1.3
@@ -31,17 +32,21 @@ THIN = 0.06  # of the image's side: the mean width of the widest strokes
 
 def verdict(marked: Iterable[tuple[Pixels, Array]], page: int, n_classes: int) -> Verdict:
     """Each image comes with its class numbers. `page` is the one that covers most."""
-    sums, likenesses = np.zeros((n_classes, 5)), []
+    sums, likenesses = np.zeros((n_classes, 6)), []
     for pixels, numbers in marked:
         values, kept = outliers.clipped(pixels).array, pixels.kept
         numbers = numbers if kept is None else np.where(kept, numbers, n_classes)
         sums += _measured(values, numbers, page, n_classes)
         likenesses.append(_likeness(values, numbers, page, n_classes))
-    across, beside, pairs, area, outline = sums.T
+    across, beside, pairs, area, outline, free = sums.T
     likeness = max(likenesses)
+    if (free < ON_THE_PAGE * outline).any():
+        return "mask"
     if likeness < UNLIKE or not (judged := pairs >= FEWEST_PAIRS).any():
         return "mask"
     contrast = ((across + 1e-30) / (beside + 1e-30))[judged]
+    if pairs.max() < MANY_PAIRS:  # as with clicks
+        contrast /= 1 + 3 / np.sqrt(pairs[judged])
     is_thin = (area < THIN * outline)[judged]
     # A stroke may fill a thin thing, such as a vessel, and so follow its edges.
     if (contrast < NO_EDGE).all() or ((contrast < NO_EDGE).any() and is_thin.all()):
@@ -68,8 +73,8 @@ def _likeness(values: Array, numbers: Array, page: int, n_classes: int) -> float
 
 
 def _measured(values: Array, numbers: Array, page: int, n_classes: int) -> Array:
-    """For each class: contrast across and beside its edge, their count, its area and outline."""
-    sums, side = np.zeros((n_classes + 1, 5)), np.sqrt(np.prod(numbers.shape[-2:]))
+    """A row for each class, with the sums that `verdict` names."""
+    sums, side = np.zeros((n_classes + 1, 6)), np.sqrt(np.prod(numbers.shape[-2:]))
     sums[:, 3] = np.bincount(numbers.ravel(), minlength=n_classes + 1)
     for axis in (-2, -1):
         for step in (1, -1):
@@ -79,6 +84,8 @@ def _measured(values: Array, numbers: Array, page: int, n_classes: int) -> Array
             classes = own[at, *rest]
             # A stroke's area over half its outline is its width.
             sums[:, 4] += side / 2 * np.bincount(classes, minlength=n_classes + 1)
+            is_free = np.isin(own[at + 1, *rest], (page, n_classes))
+            sums[:, 5] += side / 2 * np.bincount(classes, is_free, n_classes + 1)
             places = at + np.array([-1, LAG - 1, 2 * LAG - 1])[:, None]
             usable = (places[0] >= 0) & (places[2] < len(own))
             places = places.clip(0, len(own) - 1)

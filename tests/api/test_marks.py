@@ -6,6 +6,7 @@ import tifffile
 from files import geotiff, palette_image
 from helpers import photo, same_groups, save, scene, truth
 from PIL import Image, ImageDraw
+from scipy.ndimage import gaussian_filter
 
 import fcmseg
 
@@ -57,6 +58,36 @@ def test_a_full_mask_keeps_its_background_however_thin_its_things():
     assert same_groups(
         taught(np.uint8([(0, 0, 0), (200, 0, 0), (0, 0, 200)])[OBJECTS], image), OBJECTS
     )
+
+
+def test_a_class_for_the_outlines_is_no_stroke():
+    things = np.zeros_like(TRUTH)
+    things[19:41, 19:51], things[20:40, 20:50] = 2, 1
+    assert (taught(things, scene(0, 12, things % 2))[60:] == 0).all()
+
+
+def test_clicks_and_strokes_of_one_class():
+    clicks = np.zeros_like(TRUTH)
+    clicks[5::20, 8::20] = TRUTH[5::20, 8::20] + 1
+    assert (taught(clicks) == TRUTH + 1).mean() > 0.99
+    with pytest.raises(fcmseg.InputError, match=r"only class 1, .* mark the background too"):
+        taught(STROKES * (STROKES == 1))
+
+
+@pytest.mark.parametrize("quality", [60, 95])
+def test_jpeg_adds_no_class(tmp_path, quality):
+    path = save(
+        tmp_path / "m.jpg", np.uint8([(255, 0, 0), (0, 255, 0)])[TRUTH % 2], quality=quality
+    )
+    assert fcmseg.teach(IMAGE, path).n_classes == 2
+
+
+def test_a_soft_mask_ends_half_way_and_one_without_black_is_told(tmp_path):
+    soft = gaussian_filter(np.uint8(255) * (TRUTH == 1), 2)
+    for mask in (soft, save(tmp_path / "soft.png", soft)):
+        assert fcmseg.segment(IMAGE, 2, mask=mask).areas.sum() == np.count_nonzero(soft > 127)
+    with pytest.warns(fcmseg.ClusteringWarning, match="nowhere black"):
+        fcmseg.segment(IMAGE, mask=save(tmp_path / "tinted.png", IMAGE))
 
 
 def test_strokes_on_a_real_photo():
@@ -167,6 +198,7 @@ def test_a_mask_file_picks_what_its_array_does(tmp_path):
         save(tmp_path / "objects.png", np.uint16([0, 1, 900])[TRUTH]),
         palette_image(tmp_path / "palette.png", TRUTH, {0: (255, 255, 0), 2: (9, 9, 9)}),
         palette_image(tmp_path / "white.png", TRUTH == 0, {0: (255, 255, 255)}),
+        palette_image(tmp_path / "red.gif", TRUTH == 0, {0: (200, 0, 0)}),
         geotiff(tmp_path / "map.tif", np.uint8([9, 1, 2])[TRUTH], nodata=9),
     ]
     for mask in masks:

@@ -81,6 +81,18 @@ def test_a_highlight_or_a_bright_class_is_no_fill_value(image):
     np.testing.assert_array_equal(fcmseg.segment(image, 3).labels, truth())
 
 
+@pytest.mark.parametrize("fill", [-999, -9999])
+def test_a_fill_value_below_values_that_reach_far(fill):
+    image = np.where(np.arange(64) < 9, fill, measured([200, 9000, 24000], 10, np.int16))
+    with pytest.warns(fcmseg.ClusteringWarning, match=str(fill)):
+        assert (fcmseg.segment(image, 3).labels[:, :9] == 255).all()
+
+
+def test_a_layer_that_is_evenly_translucent():
+    labels = fcmseg.segment(np.dstack([scene(), np.uint8(128) * (truth() > 0)]), 2).labels
+    np.testing.assert_array_equal(labels + np.uint8(1), truth())
+
+
 @pytest.mark.parametrize("far", [1e3, 1e5])
 @pytest.mark.parametrize(
     "call", [fcmseg.segment, lambda image, n: fcmseg.cluster(image.ravel(), n)]
@@ -138,7 +150,7 @@ def test_another_dtype_gives_the_same_labels(option, dimmer, bands):
     image = photo()[..., bands] // dimmer
     expected = fcmseg.segment(image, 4, **option).labels
     for other in (image * np.uint16(257), image / 255, *map(image.astype, ("u2", "i4", "f4"))):
-        assert (fcmseg.segment(other, 4, **option).labels == expected).mean() > 0.995
+        assert (fcmseg.segment(other, 4, **option).labels == expected).mean() > 0.9995
 
 
 @pytest.mark.parametrize("option", [{}, {"smooth": 1}, {"superpixels": True}])
@@ -240,6 +252,14 @@ def test_normalize_goes_with_the_neighbours(option):
     model = fcmseg.fit([MIXED, MIXED], 3, normalize="z-score", **option)
     labels = np.argsort(np.argsort(model.centers[:, 2]))[model.segment(MIXED).labels]
     assert (labels == truth()).mean() > 0.99
+
+
+def test_a_stray_in_one_band_sets_no_scale_of_normalize():
+    image = MIXED.copy()
+    image[5, 5, 1] = 900
+    for images in (image, [image, MIXED]):
+        scale = fcmseg.fit(images, 4, normalize="min-max").space.scale
+        np.testing.assert_allclose(scale * np.ptp(MIXED, axis=(0, 1)), 32)
 
 
 def test_a_model_keeps_its_bands(tmp_path):

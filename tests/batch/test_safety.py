@@ -37,6 +37,20 @@ def test_a_folder_that_was_moved_is_the_same(frames, tmp_path):
     segment_folder(frames, tmp_path / "out")
     save(frames.rename(tmp_path / "moved") / "f1.png", flame(3))
     assert segment_folder(tmp_path / "moved", tmp_path / "out").n_skipped == 11
+    with pytest.raises(fcmseg.FileError, match="holds the results of"):
+        segment_folder(day(frames, [20, 90, 200]), tmp_path / "out")
+
+
+def test_a_mistyped_option_costs_no_masks(frames, tmp_path):
+    segment_folder(frames, tmp_path / "out")
+    assert not segment_folder(frames, tmp_path / "out", roi=(0, 0, 999, 999)).n_images
+    assert len(outputs(tmp_path / "out")) == 2 * 12 + 3
+
+
+def test_a_folder_keeps_its_classes_when_another_came_between(tmp_path):
+    folders = day(tmp_path / "1", [20, 90, 200], "a"), day(tmp_path / "2", [50, 70, 240], "b")
+    first, _, again = (segment_folder(folders[i], tmp_path / "out") for i in (0, 1, 0))
+    assert again.n_skipped == 3 and (again.model.centers == first.model.centers).all()
 
 
 @pytest.mark.parametrize("each", [False, True])
@@ -97,7 +111,7 @@ def test_a_half_copied_file_joins_the_classes_once_it_is_whole(frames, tmp_path)
     "damage",
     [
         lambda data: data.replace(b"400", b"401"),
-        lambda data: data.replace(b"7", b"8"),
+        lambda data: data.replace(b"7", b"8").replace(b'"version":1', b'"version":5'),
         lambda data: data.replace(b"crc", b"crd"),
         lambda data: data[: len(data) // 2],
         lambda data: b"".join(data.splitlines(True)[:-2]),

@@ -164,6 +164,8 @@ BODY = "a,1.5,2.5\nb,1.25,3.5\nc,9.5,9.5\nd,9.25,8.5\n"
     [
         (f"n,x,y\n{BODY}Total,21.5,24\nStd. dev.,4.6,3.5\nMin,1.25,2.5\n", "a b c d"),
         (f"n,x,y\n{BODY}Max,5,5\n", "a b c d Max"),
+        (f"n,x,y\n{BODY}Mean,5.4,6\n", "a b c d"),
+        (f"n,x,y\n{BODY}N,5,5\nN,6,6\n", "a b c d N N"),
         (f"n,x,y\n,mm,kg\n{BODY}# by us\n", "a b c d"),
         (f"n,x,y\n#1,1,\n{BODY}#2,,\n", "#1 a b c d #2"),
         (f"n,x,y\nAda,n/a,n/a\n{BODY}", "Ada a b c d"),
@@ -190,6 +192,10 @@ def test_which_lines_are_rows(tmp_path, command, text, names):
         (f"n,x,y\nAda,absent,absent\n{BODY}", "line 2, column 'x' is 'absent'", None),
         (f"n,x,y\nz,1,1\nAda,ill,ill\n{BODY}", "line 3, column 'x' is 'ill'", None),
         ("x,y\n1,3 kg\n2,4.5 kg\n9,8 kg\n", "has 'kg' beside each number", "--columns x"),
+        (f"n,x,y\n{BODY}Average,1,9\n", "may be a row or a statistic", "--no-totals"),
+        (f"n,x,y\n{BODY}SE,1,9\nN,2,8\n", "may be a row or a statistic", "--no-totals"),
+        (f"n,x,y\n{BODY}North Total,1,9\n", "may be a row or a total", "--no-totals"),
+        ("Sample,4,5\na,3,6\nb,5,2\nc,9,9\n", "may be a row, or the names", "--header"),
         ("pupil,x\n40817,1\n21734,2\n55120,9\n", "may number the rows", "--columns 2"),
     ],
 )
@@ -228,7 +234,7 @@ def test_only_its_own_file_is_replaced(tmp_path, command, name, flags):
         book.create_sheet("my chart")
         book.save(out)
     else:
-        out.write_text("pupil,group\nAda,1\n", "utf-8-sig")
+        out.write_bytes(out.read_bytes().replace(b"a,", b"Ada,"))
     before, (status, _, errors) = out.read_bytes(), command(*call)
     assert status == 2 and "left alone" in errors and out.read_bytes() == before
 

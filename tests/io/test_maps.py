@@ -239,3 +239,48 @@ def test_an_xarrays_other_axes(tmp_path):
     with pytest.raises(fcmseg.InputError, match="'stain' may be bands or slices"):
         fcmseg.segment(frames.rename(time="stain"))
     assert fcmseg.segment(frames.rename(time="stain"), channel_axis=2).centers.shape == (3, 3)
+
+
+def test_statistics_beside_a_micrograph_make_it_no_map(tmp_path):
+    tifffile.imwrite(
+        path := tmp_path / "a.tif", HEIGHTS, imagej=True, resolution=(2, 2), metadata={"unit": "um"}
+    )
+    path.with_name("a.tif.aux.xml").write_text('<PAMDataset><PAMRasterBand band="1"/></PAMDataset>')
+    assert fcmseg.segment(path).pixel_size == (0.5, 0.5, "um")
+
+
+@pytest.mark.parametrize(
+    "place", [{"crs": "EPSG:32634"}, {"transform": Affine(2.1, 0, 5e5, 0, -2, 4e6)}]
+)
+def test_a_band_or_a_mask_from_another_place(tmp_path, place):
+    paths = geotiff(tmp_path / "a.tif", HEIGHTS), geotiff(tmp_path / "b.tif", HEIGHTS, **place)
+    with pytest.raises(fcmseg.FileError, match="different places"):
+        fcmseg.segment(paths, stack=True)
+    with pytest.warns(fcmseg.ClusteringWarning, match="lies elsewhere"):
+        fcmseg.segment(paths[0], mask=paths[1])
+
+
+def test_a_cut_of_a_rotated_xarray_lies_where_its_pixels_do(tmp_path):
+    turned = UTM["transform"] * Affine.rotation(30)
+    xs, ys = turned * np.meshgrid(np.arange(64) + 0.5, np.arange(48) + 0.5)
+    array = on_the_map(HEIGHTS, ("y", "x")).drop_vars(["x", "y"])
+    array = array.assign_coords(xc=(("y", "x"), xs), yc=(("y", "x"), ys))
+    fcmseg.segment(array[10:, 20:]).save(tmp_path / "a.tif")
+    with rasterio.open(tmp_path / "a.tif") as file:
+        assert file.transform.almost_equals(turned * Affine.translation(20, 10))
+
+
+@pytest.mark.filterwarnings("ignore:Consolidated")
+def test_a_dataset_with_bounds_and_one_that_is_packed(tmp_path):
+    dataset = xarray.Dataset(
+        {
+            "v": (("time", "y", "x"), [np.where(INSIDE, HEIGHTS, np.nan)]),
+            "bounds": (("time", "n"), [[0, 1]]),
+        }
+    )
+    packing = {"dtype": "i2", "scale_factor": 0.5, "add_offset": 273, "_FillValue": -1000}
+    dataset.to_zarr(tmp_path / "a.zarr", encoding={"v": packing})
+    for source in (dataset, tmp_path / "a.zarr" / "v"):
+        result = fcmseg.segment(source)
+        np.testing.assert_array_equal(result.labels, [EXPECTED])
+        np.testing.assert_allclose(result.centers.ravel(), [300, 900, 2500], atol=2)

@@ -388,3 +388,8 @@ def test_channel_axis_holds_for_files(tmp_path):
     assert fcmseg.segment(tmp_path / "a.tif", channel_axis=None).labels.shape == (3, 48, 64)
     path = save(tmp_path / "a.png", np.dstack([RGB, GREY]))
     assert fcmseg.segment(path, channel_axis=-1).centers.shape == (3, 4)
+
+
+def test_the_inks_of_a_jpeg_2000_are_colours(tmp_path):
+    Image.fromarray(RGB).convert("CMYK").save(tmp_path / "a.jp2")
+    np.testing.assert_array_equal(read(tmp_path / "a.jp2").values, RGB)

@@ -182,3 +182,23 @@ def test_smooth_follows_the_spacing():
     volume = measured([100, 160], 15, np.float32, labels)
     thick, cubic = (fcmseg.segment(volume, 2, smooth=2, pixel_size=size) for size in ("8,1,1mm", 1))
     assert thick.labels[4, 8:32, 8:32].mean() > 0.99 > 0.5 > cubic.labels[4, 8:32, 8:32].mean()
+
+
+def test_copies_and_the_phase_are_no_frames_in_time(tmp_path):
+    folder = series(tmp_path / "in")
+    for index, path in enumerate(sorted(folder.iterdir())):
+        dataset = pydicom.dcmread(path)
+        dataset.ImageOrientationPatient[1] = 0.005 + (-1) ** index * 1e-6
+        for name in (path.name, f"{path.name} copy"):
+            dataset.save_as(folder / name)
+        dataset.ImageType = ["ORIGINAL", "PRIMARY", "P"]
+        dataset.save_as(folder / f"P{path.name}")
+    batch = fcmseg.segment_folder(folder, tmp_path / "out")
+    assert (batch.n_images, len(batch.passed_over), len(list(batch.rows()))) == (2, 8, 6)
+
+
+def test_an_image_of_nibabel_keeps_its_place_under_another_spacing(tmp_path):
+    scan = nibabel.load(nifti(tmp_path / "a.nii", SCAN, OBLIQUE, "micron"))
+    fcmseg.segment(scan, pixel_size="6,2,3um").save(tmp_path / "labels.nii")
+    affine = nibabel.load(tmp_path / "labels.nii").affine
+    np.testing.assert_allclose(1000 * affine[:3], OBLIQUE[:3] * [2, 2, 2, 1], atol=1e-4)

@@ -1,6 +1,7 @@
 """DICOM, through pydicom: one file, or a series with a file for each slice."""
 
 import collections
+import contextlib
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -18,6 +19,7 @@ from fcmseg.lengths import Length
 
 LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
 UNEVEN = 0.05  # of the step between slices; scanners round their positions by less
+SAME_DIRECTION = 0.01
 SAME_PLACE = 1e-3  # mm
 
 
@@ -36,15 +38,16 @@ class Dicom(Handler):
         return self.read_series([path], request)
 
     def series_in(self, paths: Sequence[Path]) -> list[list[Path]]:
-        series = collections.defaultdict(list)
+        series, directions, seen = collections.defaultdict(list), list[Array](), set[Any]()
         for path in paths:
-            try:
-                with decoding(path):
-                    if _is_other_than_image(header := _header(path)):
-                        continue
-                    key = _series_key(header)
-            except OSError:  # reading it will say why
-                key = None
+            key = None
+            with contextlib.suppress(OSError), decoding(path):  # reading it will say why
+                header = _header(path)
+                key = _series_key(header, directions)
+                copy = key, header.get("SOPInstanceUID"), str(header.get("ImagePositionPatient"))
+                if _is_other_than_image(header) or (key and copy in seen):
+                    continue
+                seen.add(copy)
             series[key or path].append(path)
         return list(series.values())
 
@@ -82,13 +85,18 @@ def _n_frames(dataset: Any) -> int:
     return int(dataset.get("NumberOfFrames") or 1)
 
 
-def _series_key(header: Any) -> tuple[Any, ...] | None:
-    """A localizer, or another echo, may share a series with the slices."""
+def _series_key(header: Any, directions: list[Array]) -> tuple[Any, ...] | None:
+    """A localizer, another echo or the phase may share a series with the slices.
+
+    `directions` are those of the slices so far, and this one's is added if it is new.
+    """
     if _n_frames(header) > 1 or not header.get("ImagePositionPatient"):
         return None
-    directions = np.round(np.array(header.get("ImageOrientationPatient") or (), float), 2)
-    others = ("SeriesInstanceUID", "Rows", "Columns", "EchoNumbers")
-    return *(str(header.get(key)) for key in others), *directions.tolist()
+    own = np.array(header.get("ImageOrientationPatient") or [0] * 6, float)
+    alike = [i for i, other in enumerate(directions) if np.abs(other - own).max() < SAME_DIRECTION]
+    directions.extend([] if alike else [own])
+    others = ("SeriesInstanceUID", "Rows", "Columns", "EchoNumbers", "ImageType")
+    return (alike or [len(directions) - 1])[0], *(str(header.get(key)) for key in others)
 
 
 def _check_size(header: Any, paths: Sequence[Path], request: Request) -> None:
@@ -121,6 +129,7 @@ def _slice(dataset: Any, index: int, stored: Array) -> _Slice:
         values = apply_color_lut(stored[..., 0], dataset)[..., :3]
     else:
         values = apply_modality_lut(stored, holder("PixelValueTransformationSequence"))
+        values = values * float(dataset.DoseGridScaling) if "DoseGridScaling" in dataset else values
         narrow = values.astype(np.float32) if values.dtype == np.float64 else values
         values = narrow if np.array_equal(narrow, values) else values
     padding = None
@@ -132,13 +141,18 @@ def _slice(dataset: Any, index: int, stored: Array) -> _Slice:
     if position is not None and directions is not None and "GridFrameOffsetVector" in dataset:
         offsets = np.atleast_1d(np.array(dataset.GridFrameOffsetVector, float))  # as a dose has
         position += (offsets[index] - offsets[0]) * np.cross(directions[:3], directions[3:])
+    spacing_key = (
+        "PixelSpacing"
+        if "PixelSpacing" in holder("PixelMeasuresSequence")
+        else "ImagerPixelSpacing"
+    )
     thickness = numbers("PixelMeasuresSequence", "SliceThickness")
     return _Slice(
         values,
         padding,
         position,
         directions,
-        numbers("PixelMeasuresSequence", "PixelSpacing"),
+        numbers("PixelMeasuresSequence", spacing_key),
         None if thickness is None else float(thickness),
         int(dataset.get("InstanceNumber") or 0),
     )

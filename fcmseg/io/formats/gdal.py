@@ -4,6 +4,7 @@ import contextlib
 import functools
 import glob
 import os
+import re
 import tempfile
 import warnings
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ from typing import Any
 
 import numpy as np
 import rasterio
+from PIL.Jpeg2KImagePlugin import Jpeg2KImageFile
 from rasterio.control import GroundControlPoint
 from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.errors import NotGeoreferencedWarning
@@ -23,9 +25,12 @@ from fcmseg.io import formats, maps
 from fcmseg.io.axes import AxisLayout
 from fcmseg.io.formats import large_files
 from fcmseg.io.formats.handler import Handler
+from fcmseg.io.formats.photos import from_pillow
 from fcmseg.io.geometry import ControlPoint, Geometry
 from fcmseg.io.layer import Layer
 from fcmseg.io.raster import Array, Box, Raster, Request, StoredRaster, check_size, decoding
+
+_CMYK = re.compile(rb"colr\x01..\0\0\0\x0c", re.DOTALL)  # the box that names a JPEG 2000's colours
 
 
 class Gdal(Handler):
@@ -60,6 +65,13 @@ class GeoTiff(Gdal):
 
 class Jpeg2000(Gdal):
     driver = "JP2OpenJPEG"
+
+    def read(self, path: Path, request: Request) -> Raster:
+        with path.open("rb") as file:
+            if not _CMYK.search(file.read(1 << 12)):
+                return super().read(path, request)
+            file.seek(0)  # GDAL would give the four inks as bands
+            return from_pillow(Jpeg2KImageFile(file, str(path)), request)
 
 
 @contextlib.contextmanager

@@ -25,7 +25,7 @@ class Handler:
         return []
 
     def series_in(self, paths: Sequence[Path]) -> list[list[Path]]:
-        """Group the files that are slices of one image. Those that hold no image are left out."""
+        """Group the files that are slices of one image. Leave out copies, and what is no image."""
         raise NotImplementedError
 
     def read_series(self, paths: Sequence[Path], request: Request) -> Raster:

@@ -38,24 +38,10 @@ class Nifti(Handler):
             kind = _class_for(file.read(_LONGEST_HEADER))
             file.seek(0)
             scan = kind.from_file_map(kind.make_file_map({"image": file}), mmap=False)
-            shape = _without_trailing_ones(scan.shape)
-            letters = "YX" if len(shape) == 2 else _LETTERS[: len(shape)]
-            if len(shape) > 4 and shape[3] == 1:  # a vector at each voxel, and no time
-                shape, letters = shape[:3] + shape[4:], letters.replace("T", "")
-            if colors := scan.get_data_dtype().names:
-                shape, letters = (*shape, len(colors)), letters + "C"
-            layout = AxisLayout.of(shape, request.channel_axis, letters)
-            *size, bands = layout.arranged_shape(shape)
-            check_size(path, tuple(size), bands, request.max_pixels)
-            values = np.asanyarray(scan.dataobj)
-            values = recfunctions.structured_to_unstructured(values) if colors else values
+            raster = raster_of(scan, request, str(path))
             while is_packed and file.read(1 << 20):  # the checksum comes last
                 pass
-        raster = Raster.of(values.reshape(shape), layout, name=str(path))
-        if layout.space != tuple(range(len(layout.space))):  # channel_axis took one of space
-            return raster
-        geometry = _geometry(scan, layout.axes)
-        return replace(raster, geometry=geometry, may_end_in_alpha=len(colors or ()) == 4)
+        return raster
 
     def can_hold(self, layer: Layer) -> bool:
         return layer.in_memory
@@ -66,6 +52,28 @@ class Nifti(Handler):
     def encode(self, layer: Layer, suffix: str) -> bytes:
         data = _image(layer).to_bytes()
         return gzip.compress(data, 1, mtime=0) if suffix.lower().endswith(".gz") else data
+
+
+def raster_of(scan: Any, request: Request, name: str) -> Raster:
+    """Of an image of nibabel, in any of its formats."""
+    if not isinstance(scan, nibabel.Nifti1Image) or scan.affine is None:
+        scan = nibabel.Nifti1Image(scan.dataobj, np.eye(4) if scan.affine is None else scan.affine)
+    shape = _without_trailing_ones(scan.shape)
+    letters = "YX" if len(shape) == 2 else _LETTERS[: len(shape)]
+    if len(shape) > 4 and shape[3] == 1:  # a vector at each voxel, and no time
+        shape, letters = shape[:3] + shape[4:], letters.replace("T", "")
+    if colors := scan.get_data_dtype().names:
+        shape, letters = (*shape, len(colors)), letters + "C"
+    layout = AxisLayout.of(shape, request.channel_axis, letters)
+    *size, bands = layout.arranged_shape(shape)
+    check_size(name, tuple(size), bands, request.max_pixels)
+    values = np.asanyarray(scan.dataobj)
+    values = recfunctions.structured_to_unstructured(values) if colors else values
+    raster = Raster.of(values.reshape(shape), layout, name=name)
+    if layout.space != tuple(range(len(layout.space))):  # channel_axis took one of space
+        return raster
+    geometry = _geometry(scan, layout.axes)
+    return replace(raster, geometry=geometry, may_end_in_alpha=len(colors or ()) == 4)
 
 
 def _class_for(head: bytes) -> Any:
@@ -92,7 +100,8 @@ def _geometry(scan: Any, axes: str) -> Geometry:
     }
     if "T" in axes and header.get_zooms()[3] > 0:
         spacing["T"] = Length(float(header.get_zooms()[3]), of_time.replace("unknown", "sec"))
-    place = ScanPlace(tuple(map(tuple, scan.affine.tolist())), header.binaryblock)
+    in_mm = scan.affine * np.array([*[Length(1, _UNITS[of_space]).value_in("mm")] * 3, 1])[:, None]
+    place = ScanPlace(tuple(map(tuple, in_mm.tolist())), header.binaryblock)
     return Geometry(axes, spacing, scan=place, convention="ImageJ")
 
 
@@ -100,11 +109,11 @@ def _image(layer: Layer) -> Any:
     geometry, values = layer.geometry, _in_file_order(layer)
     if geometry.scan and geometry.scan.header and not geometry.given:
         kind = _class_for(geometry.scan.header)
-        theirs = kind.header_class.from_fileobj(io.BytesIO(geometry.scan.header))
+        theirs = kind.header_class.from_fileobj(io.BytesIO(geometry.scan.header), check=False)
         # The scan's own shape, with its trailing ones, if that has as many voxels.
         if values.size == np.prod(theirs.get_data_shape()) and layer.bands != "floats":
             values = values.reshape(theirs.get_data_shape())
-        image = kind(values, np.array(geometry.scan.affine))
+        image = kind(values, theirs.get_best_affine())
         for key in _PLACE:
             image.header[key] = theirs[key]
     else:

@@ -3,6 +3,7 @@
 import functools
 import io
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -98,8 +99,14 @@ def _is_one_page(parts: list[Any]) -> bool:
 
 
 def _is_on_a_map(page: Any, path: Path) -> bool:
-    sidecars = (*map(path.with_suffix, (".tfw", ".TFW", ".tifw", ".wld")), Path(f"{path}.aux.xml"))
-    return any(code in page.tags for code in _GEO_TAGS) or any(map(Path.exists, sidecars))
+    world_files = map(path.with_suffix, (".tfw", ".TFW", ".tifw", ".wld"))
+    if any(code in page.tags for code in _GEO_TAGS) or any(map(Path.exists, world_files)):
+        return True
+    # GDAL leaves one of these beside any file whose statistics it has worked out.
+    notes = Path(f"{path}.aux.xml")
+    return notes.is_file() and bool(
+        re.search(rb"<(GeoTransform|GCPList|NoDataValue)", notes.read_bytes())
+    )
 
 
 def _is_for_gdal(tiff: tifffile.TiffFile, parts: list[Any], path: Path) -> bool:

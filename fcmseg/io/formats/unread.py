@@ -20,6 +20,7 @@ _SIGNATURES = {
     b"MATLAB": "MATLAB",
     b"\xff\x0a": "JPEG XL",
     b"\0\0\0\x0cJXL ": "JPEG XL",
+    b"\x01\xda": "SGI",
     b"qoif": "QOI",
     b"DDS ": "DirectDraw",
     b"EHFA_HEADER": "ERDAS Imagine",
@@ -36,7 +37,8 @@ _SUFFIXES = {
     **dict.fromkeys((".mpg", ".mpeg", ".mts", ".m2ts", ".ts"), "MPEG stream"),
     **dict.fromkeys((".dm3", ".dm4"), "Gatan"),
     **{".svg": "SVG", ".eps": "PostScript", ".lif": "Leica LIF", ".mrc": "MRC", ".ico": "icon"},
-    **{".hdr": "Analyze or ENVI", ".pcx": "PCX", ".wmv": "Windows Media", ".ecw": "ECW"},
+    **dict.fromkeys((".hdr", ".img"), "Analyze or ENVI"),
+    **{".pcx": "PCX", ".wmv": "Windows Media", ".ecw": "ECW"},
 }
 
 

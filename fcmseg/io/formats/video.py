@@ -10,6 +10,7 @@ import numpy as np
 
 from fcmseg.errors import FileError
 from fcmseg.forking import imported
+from fcmseg.io import formats
 from fcmseg.io.formats import video_containers
 from fcmseg.io.formats.handler import Handler
 from fcmseg.io.raster import Array, Raster, Request, check_size, decoding
@@ -100,6 +101,7 @@ def _opened(path: Path) -> Iterator[tuple[Any, Any]]:
         av = imported("av")
     except ImportError:
         raise FileError(f"cannot read {path}: video needs `pip install av`") from None
+    formats.recognised(path)  # names a format that is not read
     with (
         decoding(path),
         path.open("rb") as file,

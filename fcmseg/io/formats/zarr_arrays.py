@@ -78,9 +78,11 @@ class _Opened:
         names = [axis["name"] for axis in axes] or names or ()
         letters = letters_for(names, request.channel_axis)
         layout = AxisLayout.of(array.shape, request.channel_axis, letters)
+        if len(layout.time) > 1:
+            raise ValueError("its axis of channels must be that of channel_axis")
         spacing = {
             letter: Length(axes[i]["scale"], _UNITS.get(axes[i]["unit"], axes[i]["unit"]))
-            for letter, i in zip(layout.axes, layout.time[:1] + layout.space, strict=True)
+            for letter, i in zip(layout.axes, layout.time + layout.space, strict=True)
             if axes and axes[i].get("unit")
         }
         geometry = Geometry(layout.axes, spacing, convention="OME" if "X" in spacing else None)
@@ -88,7 +90,13 @@ class _Opened:
 
     def raster(self, values: Any) -> Raster:
         raster = Raster.of(values, self.layout, name=str(self.path))
-        return replace(raster, geometry=self.geometry, nodata=self.nodata)
+        scale, offset = (self.array.attrs.get(key) for key in ("scale_factor", "add_offset"))
+        if scale is None and offset is None:
+            return replace(raster, geometry=self.geometry, nodata=self.nodata)
+        # Packed by xarray
+        masked = np.isin(raster.values, self.nodata) if self.nodata else None
+        values = raster.values * float(scale or 1) + float(offset or 0)
+        return replace(raster, geometry=self.geometry, values=values, masked=masked)
 
 
 def _read_box(image: _Opened, box: Box) -> Raster:
@@ -106,6 +114,8 @@ def _array_and_axes(path: Path) -> tuple[Any, list[dict[str, Any]]]:
         pyramid = _pyramid(zarr.open(path.parent, mode="r")) if in_group else {}
         levels = [level for level in pyramid.get("datasets", ()) if level["path"] == path.name]
         return node, _axes(pyramid, levels[0]) if levels else []
+    if not _pyramid(node) and list(node.group_keys()) in (["0"], ["0", "OME"], ["OME", "0"]):
+        return _array_and_axes(path / "0")  # the only image, as bioformats2raw writes it
     if not (pyramid := _pyramid(node)):
         raise ValueError(f"it is a group; name one of its arrays ({', '.join(sorted(node))})")
     return node[pyramid["datasets"][0]["path"]], _axes(pyramid, pyramid["datasets"][0])
@@ -137,9 +147,10 @@ def _nodata(array: Any) -> tuple[float, ...]:
 
 
 def _attributes(layer: Layer, names: list[str]) -> dict[str, Any]:
-    """Each axis's step and unit, in the words of OME-Zarr; and the classes' names."""
+    """Each axis's step and unit, as OME-Zarr words them; the classes, and the place on a map."""
     axes: list[dict[str, Any]] = [{"name": name} for name in names]
     for axis in axes:
         if length := layer.geometry.spacing.get(axis["name"].upper()):
             axis |= {"scale": length.value, "unit": _OME_UNITS.get(length.unit, length.unit)}
-    return {"fcmseg": {"axes": axes, "classes": list(layer.classes)}}
+    place = {"crs": layer.geometry.crs, "affine": layer.geometry.affine}
+    return {"fcmseg": {"axes": axes, "classes": layer.classes} | (place if place["affine"] else {})}

@@ -20,7 +20,8 @@ _NAMES_A_ROW = re.compile(
     r"|class|label|target|group|cluster|(class|group|membership)_\d+",
     re.IGNORECASE,
 )
-_WITH_UNIT = re.compile(r"[-+−]?\d[\d.,]*\s*([^\d\s.,]{1,6})")
+_WITH_UNIT = re.compile(r"([^\x00-\x7f]?)\s*[-+−]?\d[\d.,]*\s*([^\d\s.,]{0,6})")
+_STATES_UNIT = re.compile(r".*([(\[]|[_ ]([kmµu]?[gm]|cm|m?s|hz|nm|usd|eur)$).*", re.IGNORECASE)
 CELLS_AT_ONCE = 1 << 17
 
 
@@ -90,8 +91,9 @@ def _is_numeric(table: Table, column: int, decimal: str | None) -> bool:
 
 
 def _check_no_unit(table: Table, column: int, cells: list[Any]) -> None:
-    units = [found[1] for cell in cells if (found := _WITH_UNIT.fullmatch(str(cell)))]
-    if len(units) == len(cells) > 1 and len(set(units)) == 1:
+    units = [found[1] + found[2] for cell in cells if (found := _WITH_UNIT.fullmatch(str(cell)))]
+    # In the first column, such as 24h and 48h, they name the rows.
+    if column and len(units) == len(cells) > 1 and len(set(units)) == 1:
         raise FileError(
             f"{table.name}: column {table.header[column]!r} has {units[0]!r} beside each number, "
             "so it may be a measurement; remove that, or choose --columns"
@@ -100,7 +102,8 @@ def _check_no_unit(table: Table, column: int, cells: list[Any]) -> None:
 
 def _of_measurements(table: Table, numeric: list[int]) -> list[int]:
     found = [column for column in numeric if not _identifies(table, column)] or numeric
-    if len(found) > 1 and found[0] == 0 and _are_like_ids([cells[0] for _, cells in table.sample]):
+    may_be_ids = len(found) > 1 and found[0] == 0 and not _STATES_UNIT.fullmatch(table.header[0])
+    if may_be_ids and _are_like_ids([cells[0] for _, cells in table.sample]):
         others = ",".join(str(column + 1) for column in found[1:])
         raise FileError(
             f"{table.name}: column {table.header[0]!r} may number the rows, or be a measurement; "
@@ -129,7 +132,8 @@ def _are_like_ids(cells: list[Any]) -> bool:
     if len(set(texts)) < max(3, len(texts)) or not all(text.isdecimal() for text in texts):
         return False
     is_padded = any(len(text) > 1 and text[0] == "0" for text in texts)
-    is_counted = len(texts) > 7 and (np.diff(np.array(texts, float)) > 0).all()
+    steps = np.diff(np.array(texts, float))
+    is_counted = len(texts) > 7 and steps.min() > 0 and np.median(steps) == 1
     return bool(is_padded or is_counted or {len(text) for text in texts} == {max(4, len(texts[0]))})
 
 

@@ -1,8 +1,10 @@
-"""Save a table with its classes, over no file but an earlier such table."""
+"""Save a table with its classes, over no file but one that was saved so and not changed since.
 
-import codecs
-import contextlib
-import re
+A CSV has no place to say who wrote it. So the microseconds of the file's time are set from its CRC.
+"""
+
+import os
+import zlib
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,8 +14,7 @@ from fcmseg.io import writing
 from fcmseg.io.tables import delimited, workbooks
 from fcmseg.io.tables.table import Table
 
-LONGEST_HEADER = 1 << 24
-_ADDED = re.compile(r"class(_\d+)?(\tmembership_\d+(_\d+)?)+$")
+SECOND = 10**9
 
 
 def is_workbook(path: Path) -> bool:
@@ -27,34 +28,30 @@ def check_free(path: Path, table: Table) -> None:
         raise InputError(
             f"{table.name} has {table.n_rows:,} rows, too many for a workbook; write a .csv"
         )
-    if not path.exists():
-        return
-    titles = _header_if_as_written(path)
-    # "group" is a usual title, so the others must be this table's.
-    has_groups = titles[:-1] == table.header and titles[-1].startswith("group")
-    if not (has_groups or _ADDED.search("\t".join(titles))):
+    if path.exists() and not (path.is_file() and path.stat().st_mtime_ns % SECOND == _seal(path)):
         raise OptionError(
-            f"{path} was not written by fcmseg, so it is left alone; choose another name"
+            f"{path} was not written by fcmseg, or has been changed or copied since, so it is "
+            "left alone; delete it, or choose another name"
         )
 
 
-def _header_if_as_written(path: Path) -> list[str]:
-    """Empty for a file that has been saved in any other way."""
-    with contextlib.suppress(Exception):  # whatever cannot be read is not ours
-        if path.is_file() and is_workbook(path):
-            return workbooks.header_if_as_written(path)
-        if path.is_file():
-            with path.open("rb") as file:
-                line = file.readline(LONGEST_HEADER)
-            if line.startswith(codecs.BOM_UTF8):
-                return re.split(r"[\t;,|]", line.decode("utf-8-sig").rstrip("\r\n"))
-    return []
+def _seal(path: Path) -> int:
+    """In nanoseconds. It is never 0, as the times of unpacked files are."""
+    crc = 0
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            crc = zlib.crc32(block, crc)
+    return 1000 * (1 + crc % 999_999)
 
 
 def write(path: Path, rows: Iterable[Sequence[Any]], separator: str, decimal: str) -> None:
     with writing.replacing(path) as partial:
         if is_workbook(path):
             workbooks.write(partial, rows)
-            return
-        with partial.open("w", encoding="utf-8-sig", newline="") as text:
-            delimited.write(text, rows, separator, decimal, "\r\n")
+        else:
+            with partial.open("w", encoding="utf-8-sig", newline="") as text:
+                delimited.write(text, rows, separator, decimal, "\r\n")
+        stat = partial.stat()
+        os.utime(
+            partial, ns=(stat.st_atime_ns, stat.st_mtime_ns // SECOND * SECOND + _seal(partial))
+        )

@@ -29,6 +29,12 @@ _TOTAL = (
     r"|stdev|std|合计|总计|小计|平均|合計|итого|всего)"
 )
 _TOTALS = re.compile(rf"\W*{_TOTAL}\W*", re.IGNORECASE)
+_PART_TOTALS = re.compile(
+    r".*\s(total|ergebnis)|(sub)?total\W.*", re.IGNORECASE
+)  # as "North Total"
+_SUMS = re.compile(r".*(total|totaal|sum|somme|gesamt|计|計|итого|всего).*", re.IGNORECASE)
+_TITLES = re.compile(r"name|sample|id|label|item|wavelength|nm|date|time", re.IGNORECASE)
+_KEEP = "delete it, or pass --no-totals if it is a row"
 # These are names of people and places too, so they count only beside a total.
 _STATISTICS = re.compile(
     r"\W*(min|max|minimum|maximum|count|n|sd|se|sem|var|range)\W*", re.IGNORECASE
@@ -58,9 +64,16 @@ class Table:
 
 
 def read(
-    path: Path, sheet: str | None = None, encoding: str | None = None, header: bool | None = None
+    path: Path,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    header: bool | None = None,
+    totals: bool = True,
 ) -> Table:
-    """`header` says whether a first row of numbers names the columns; None to find out."""
+    """`header` says whether a first row of numbers names the columns; None to find out.
+
+    Without `totals`, no line is taken for one.
+    """
     with decoding(path), path.open("rb") as file:
         check_length(path.stat().st_size)
         data = file.read() if path.is_file() else file.read(LARGEST_FILE + 1)
@@ -76,9 +89,10 @@ def read(
     shape = _Shape.of(head, lines.name)
     top, first = _header_and_first(head, shape, header, lines.name)
     tail = list(collections.deque(lines.read(), TAIL))
-    return _table(
-        lines, _Body(top, head[first][0], _last_row(tail, head[first][0], shape, lines.name), shape)
+    last = _last_row(
+        [line for line in tail if line[0] >= head[first][0]], shape, totals, lines.name
     )
+    return _table(lines, _Body(top, head[first][0], last, shape, totals))
 
 
 @dataclass(frozen=True)
@@ -184,6 +198,8 @@ def _may_be_header(cells: list[Any], below: list[list[Any]], shape: _Shape) -> b
     labels = [i for i in range(len(cells)) if i not in shape.numeric]
     if any(cells[i] == "" and all(row[i : i + 1] != [""] for row in below) for i in labels):
         return True  # the empty corner of a matrix
+    if any(_TITLES.fullmatch(str(cells[i])) for i in labels):
+        return True
     steps, low, high = np.diff(own), others.min(axis=0), others.max(axis=0)
     is_far = np.maximum(low - own, own - high) > 2 * np.maximum(high - low, np.ptp(others) / 4)
     is_round = not (own % 1).any() and (others % 1 > 0).any(axis=1).all()
@@ -194,7 +210,11 @@ def _may_be_header(cells: list[Any], below: list[list[Any]], shape: _Shape) -> b
         and (np.ptp(their_steps, axis=1) > 1e-9).mean() > 0.9
     )
     in_order = (steps > 0).all() or (steps < 0).all()
-    unlike = is_far.all() or (len(own) > 1 and is_round) or (is_even and len(others) > 8)
+    unlike = (
+        is_far.all()
+        or (len(own) > 1 and is_round)
+        or (is_even and len(others) > 8 - 2 * len(steps))
+    )
     return bool(
         in_order and (unlike or (len(own) > 1 and _are_years(own) and not _are_years(others[0])))
     )
@@ -214,25 +234,35 @@ def _label(cells: list[Any]) -> str:
     return str(next(cell for cell in cells if cell != ""))
 
 
-def _last_row(tail: list[Line], first: int, shape: _Shape, name: str) -> int:
+def _may_be_total(label: str) -> bool:
+    return bool(_TOTALS.fullmatch(label) or _PART_TOTALS.fullmatch(label))
+
+
+def _last_row(tail: list[Line], shape: _Shape, totals: bool, name: str) -> int:
     """The number of the last line that is a row."""
-    end, totals = len(tail), 0
-    while end > 1 and tail[end - 1][0] > first:
-        line, label = tail[end - 1], _label(tail[end - 1][1])
-        totals += bool(_TOTALS.fullmatch(label))
-        if not (
-            _TOTALS.fullmatch(label)
-            or _STATISTICS.fullmatch(label)
-            or _is_note(line, tail[end - 2][0], shape)
-        ):
-            break
+    end, labels = len(tail), [_label(cells) for _, cells in tail]
+    is_figure = [
+        totals
+        and labels.count(label) == 1
+        and any(p.fullmatch(label) for p in (_TOTALS, _STATISTICS))
+        for label in labels
+    ]
+    while end > 1 and (is_figure[end - 1] or _is_note(tail[end - 1], tail[end - 2][0], shape)):
         end -= 1
-    named = [line for line in tail[end:] if _STATISTICS.fullmatch(_label(line[1]))]
-    if named and not totals and len(named) < 2:
-        return named[-1][0]
-    # A row that is called Max may stand just above the total.
-    if named and totals and named[0] is tail[end] and len(named) < 2:
-        raise _in_doubt(name, named[0], "may be a row or a statistic", "delete it, or rename it")
+    figures = [i for i in range(end, len(tail)) if is_figure[i]]
+    if len(figures) == 1 and _STATISTICS.fullmatch(labels[figures[0]]):
+        return tail[figures[0]][0]  # as a pupil who is called Max
+    # A sum begins them for certain; "Average" may be a grade, and "SE" a region.
+    if figures and not _SUMS.fullmatch(labels[figures[0]]):
+        first, rows = tail[figures[0]], [cells for _, cells in tail[:end]]
+        values = _values([*rows, first[1]], shape)
+        gaps = np.abs(values[-1] - np.nanmean(values[:-1], axis=0)) / (
+            np.ptp(values, axis=0) + 1e-9
+        )
+        if not (
+            _TOTALS.fullmatch(labels[figures[0]]) and (len(tail) == TAIL or not (gaps > 0.05).any())
+        ):
+            raise _in_doubt(name, first, "may be a row or a statistic", _KEEP)
     return tail[end - 1][0]
 
 
@@ -252,6 +282,7 @@ class _Body:
     first: int  # the numbers of the first and last lines that are rows
     last: int
     shape: _Shape
+    has_totals: bool
 
     def is_row(self, line: Line) -> bool:
         number, cells = line
@@ -272,8 +303,8 @@ def _table(lines: Lines, body: _Body) -> Table:
         if not body.is_row(line):
             skipped += [str(number)] * (not body.top or number != body.top[0])
             continue
-        if _TOTALS.fullmatch(_label(cells)):
-            raise _in_doubt(lines.name, line, "may be a row or a total", "delete it, or rename it")
+        if body.has_totals and _may_be_total(_label(cells)):
+            raise _in_doubt(lines.name, line, "may be a row or a total", _KEEP)
         widths[len(cells)] += 1
         if len(filled) < len(cells) or cells[-1] != "":
             own = (
@@ -292,7 +323,7 @@ def _table(lines: Lines, body: _Body) -> Table:
         raise FileError(f"{lines.name} holds no rows of numbers")
     if skipped:
         lines.notes.append(f"Passed over titles, notes or totals on line {in_words(skipped)}.")
-    if gap == 1:
+    if gap == 1 and body.has_totals:
         _check_no_unnamed_total(sample, body.shape, lines.name)
     usual, titles = widths.most_common(1)[0][0], list(map(_title, body.top[1] if body.top else ()))
     if titles and len(titles) == usual - 1 and len(widths) == 1 and usual - 1 in filled:
@@ -336,4 +367,4 @@ def _check_no_unnamed_total(rows: list[Line], shape: _Shape, name: str) -> None:
             and (given.sum() > 1 or at > 8)
         ):
             doubt = "is the sum of the rows above, so it may be a total"
-            raise _in_doubt(name, rows[at], doubt, "delete it, or move it up if it is a row")
+            raise _in_doubt(name, rows[at], doubt, _KEEP)

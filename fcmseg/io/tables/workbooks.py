@@ -1,6 +1,5 @@
 """Read a workbook's sheet of numbers, and write one."""
 
-import contextlib
 import io
 import re
 import zipfile
@@ -74,15 +73,6 @@ def _check_extent(archive: zipfile.ZipFile) -> None:
                 f"a sheet has only {count:,} cells, but reaches to {' and '.join(sorted(far))}; "
                 "delete what lies outside the table"
             )
-
-
-def header_if_as_written(path: Path) -> list[str]:
-    """The titles of a workbook that has only our sheet, and that no spreadsheet has saved since."""
-    from openpyxl import load_workbook
-
-    with contextlib.closing(load_workbook(path, read_only=True)) as book:
-        is_untouched = book.sheetnames == [SHEET] and not book.properties.lastModifiedBy
-        return [str(title or "") for title in next(book.active.values)] if is_untouched else []
 
 
 def write(path: Path, rows: Iterable[Sequence[Any]]) -> None:
