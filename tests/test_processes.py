@@ -40,6 +40,27 @@ for _ in range(12):
 os._exit(bool(hung))
 """
 
+FORKING_WITHIN_TIFFFILE = """
+import os, signal, sys, threading, time
+import fcmseg, tifffile
+
+fcmseg.segment(sys.argv[1])
+is_within = threading.Event()
+
+class Slow:
+    def __getattr__(self, name):
+        is_within.set()
+        time.sleep(60)
+
+threading.Thread(target=tifffile.TiffFile.series.__get__, args=[Slow()], daemon=True).start()
+is_within.wait()
+if (child := os.fork()) == 0:
+    signal.alarm(20)
+    fcmseg.segment(sys.argv[1])
+    os._exit(0)
+os._exit(bool(os.waitpid(child, 0)[1]))
+"""
+
 IMPORTING = """
 import csv, logging, sys, warnings
 import PIL.Image
@@ -63,8 +84,9 @@ def python(*arguments, **settings):
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork")
-def test_a_fork_while_other_threads_import_and_segment(tmp_path):
-    assert python("-c", FORKING, save(tmp_path / "a.tif", scene())).returncode == 0
+@pytest.mark.parametrize("program", [FORKING, FORKING_WITHIN_TIFFFILE], ids=["any", "tifffile"])
+def test_a_fork_while_other_threads_import_and_segment(tmp_path, program):
+    assert python("-c", program, save(tmp_path / "a.tif", scene())).returncode == 0
 
 
 def test_no_other_librarys_logging_or_limits_change(tmp_path):

@@ -11,6 +11,10 @@ from xml.etree import ElementTree
 import numpy as np
 import tifffile
 
+from fcmseg.forking import free_properties_after_fork
+
+free_properties_after_fork(tifffile.tifffile)
+
 
 @contextlib.contextmanager
 def opened(path: Path) -> Iterator[tifffile.TiffFile]:
