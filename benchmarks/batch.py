@@ -1,10 +1,13 @@
 """Time whole commands on folders and on huge images: python benchmarks/batch.py [DATA]"""
 
 import functools
+import multiprocessing
 import shutil
+import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +34,13 @@ import fcmseg
 
 FRAMES = 1000
 TABLE_BYTES = 500_000_000
+DECODING = """
+import sys, av
+container = av.open(sys.argv[1])
+container.streams.video[0].thread_type = "AUTO"
+for frame in container.decode(video=0):
+    frame.to_ndarray(format="rgb24")
+"""
 
 
 def make_frames(
@@ -53,17 +63,52 @@ def run(source: Path, *flags: object) -> tuple[float, float]:
     out = source.with_name("out")
     shutil.rmtree(out, ignore_errors=True)
     count = () if "--model" in flags else ("-c", 4)
-    return command(*FCMSEG, "segment", source, "-o", out, "--save", "labels", *count, *flags)
+    return command(*FCMSEG, "segment", source, "-o", out, *count, *flags)
+
+
+def by_hand(path: Path, out: Path) -> None:
+    """What a batch saves by default, at its level of compression."""
+    import faiss
+
+    faiss.omp_set_num_threads(1)
+    image = iio.imread(path)
+    labels, centers = faiss_kmeans(image, 4)
+    mask = Image.fromarray(labels.reshape(image.shape[:2]).astype(np.uint8))
+    for kind, palette in (("labels", np.eye(4, 3) * 255), ("color", centers)):
+        mask.putpalette(palette.astype(np.uint8).tobytes())
+        mask.save(out / f"{path.name}.{kind}.png", compress_level=1)
 
 
 def plain_loop(folder: Path, out: Path) -> None:
     out.mkdir()
-    for path in folder.iterdir():
-        image = iio.imread(path)
-        iio.imwrite(
-            out / f"{path.name}.png",
-            faiss_kmeans(image, 4)[0].reshape(image.shape[:2]).astype(np.uint8),
-        )
+    with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
+        list(pool.map(functools.partial(by_hand, out=out), folder.iterdir(), chunksize=8))
+
+
+def make_video(path: Path, frames: Path, count: int) -> Path:
+    import av
+
+    with av.open(str(path), "w") as file:
+        stream = file.add_stream("libx264", 25, {"preset": "veryfast"}, width=1920, height=1080)
+        for number in range(count):
+            # Each picture is held for a while, as a camera's are alike.
+            picture = np.roll(read(frames / f"{number // 10}.jpg"), number % 10, axis=1)
+            file.mux(stream.encode(av.VideoFrame.from_ndarray(picture)))
+        file.mux(stream.encode())
+    return path
+
+
+def video(data: Path | None) -> str:
+    with tempfile.TemporaryDirectory() as name:
+        count = FRAMES // 2
+        frames = make_frames(Path(name, "frames"), data, count // 10)
+        path = make_video(Path(name, "v.mp4"), frames, count)
+        alone = command(sys.executable, "-c", DECODING, path)[0]
+        rows = [("decoding to RGB alone, by PyAV", duration(alone), "")]
+        for title, flags in (("`--each`", ["--each"]), ("shared classes", [])):
+            seconds = min(run(path, *flags)[0] for _ in range(2))
+            rows.append((title, duration(seconds), f"{seconds / alone:.1f}x the time"))
+    return table((f"{count} frames of H.264", "time", "against decoding"), rows)
 
 
 def folders(data: Path | None) -> str:
@@ -76,12 +121,12 @@ def folders(data: Path | None) -> str:
         frames, rows = make_frames(root / "frames", data, FRAMES), []
         loop = once(lambda: plain_loop(frames, root / "loop"))[0] if installed("faiss") else np.nan
         rows.append(
-            (f"{FRAMES:,} frames: a loop of imageio, faiss and imageio", duration(loop), "", "")
+            (f"{FRAMES:,} frames: imageio, faiss and Pillow, on both cores", duration(loop), "", "")
         )
-        for title, more, target in (
-            ("shared classes", (), 10),
-            ("`--each`", ("--each",), 10),
-            ("`--model`", ("--model", model), 15),
+        for title, more in (
+            ("shared classes", ()),
+            ("`--each`", ("--each",)),
+            ("`--model`", ("--model", model)),
         ):
             seconds, memory = run(frames, *more)
             rows.append(
@@ -89,7 +134,7 @@ def folders(data: Path | None) -> str:
                     f"{FRAMES:,} frames, {title}",
                     duration(seconds),
                     f"{memory:.0f} MB",
-                    against(title, loop / seconds, target, "{:.1f}x as fast"),
+                    f"{loop / seconds:.1f}x as fast",
                 )
             )
         (short, small), (long, large) = run(few), run(make_frames(root / "many", data, 2 * FRAMES))
@@ -261,5 +306,11 @@ def cluster(data: Path | None) -> str:
 
 
 if __name__ == "__main__":
-    parts = {"folders": folders, "huge": huge, "long-tables": long_tables, "cluster": cluster}
+    parts = {
+        "folders": folders,
+        "video": video,
+        "huge": huge,
+        "long-tables": long_tables,
+        "cluster": cluster,
+    }
     run_parts(__doc__, parts)

@@ -122,8 +122,12 @@ def photos(data: Path | None, megapixels: float) -> list[Array]:
     files = photo_files(data)
     sizes = {path: np.prod(Image.open(path).size) for path in files}
     large = [path for path in files if sizes[path] >= 0.45e6 * megapixels]
+    return [sized(path, megapixels) for path in large or files]
+
+
+def sized(path: Path, megapixels: float) -> Array:
     height = round((megapixels * 1e6 * 2 / 3) ** 0.5)
-    return [resized(path, height, height * 3 // 2) for path in large or files]
+    return resized(path, height, height * 3 // 2)
 
 
 def needed(data: Path | None) -> Path:

@@ -21,6 +21,7 @@ from common import (
     timed,
 )
 from peers import installed
+from PIL import Image
 
 import fcmseg
 from fcmseg.api.benchmarking import ITERATIONS, distinct_start
@@ -28,6 +29,7 @@ from fcmseg.engine.methods import METHODS
 
 Call = Callable[[Any], Any]
 WITH_A_TARGET = "hcm", "pcm", "lee", "pcm1", "pfcm", "gk"
+FOREST, SHORTCUT = "trainable segmentation", ", 1080p, by patches"
 HEADER = "", "time", "against", "ratio (target)"
 
 
@@ -37,7 +39,7 @@ def versus(
     ours: Call,
     name: str,
     theirs: Call,
-    target: float,
+    target: float | None,
     faster: bool = False,
 ) -> tuple[str, ...]:
     """The median ratio of two times: how much `faster` ours is, or else how much slower."""
@@ -50,7 +52,8 @@ def versus(
     ratio = float(np.median(times[:, 1] / times[:, 0] if faster else times[:, 0] / times[:, 1]))
     mine, other = map(duration, np.median(times, axis=0))
     text = "{:.1f}x as fast" if faster else "{:.2f}x the time"
-    return title, mine, f"{name}, {other}", against(title, ratio, target, text, faster)
+    shown = text.format(ratio) if target is None else against(title, ratio, target, text, faster)
+    return title, mine, f"{name}, {other}", shown
 
 
 def on(call: Call, index: int) -> Call:
@@ -290,7 +293,10 @@ def neighbourhoods(data: Path | None) -> str:
     seconds, model = once(
         lambda: fcmseg.teach([frames[0], frames[0][:, ::-1]], [marks, marks[:, ::-1]])
     )
-    trees = forest([(frames[0][::2, ::2], marks[::2, ::2])])
+    # At 1080p, superpixels see patches of 8 pixels a side, and a taught model of 4.
+    eighths, quarters = ([np.array(Image.fromarray(x).reduce(n)) for x in frames] for n in (8, 4))
+    small = [(quarters[0], marks[2::4, 2::4])]
+    trees, small_model = forest(small), fcmseg.teach(*small[0])
     ways: dict[str, Call] = {
         '`smooth="auto"`': lambda x: plain(x, smooth="auto"),
         "`superpixels=True`": lambda x: plain(x, superpixels=True),
@@ -300,10 +306,12 @@ def neighbourhoods(data: Path | None) -> str:
     rows = [
         versus(smooth[0] + ", 1080p", frames, smooth[1], "plain", plain, 10),
         versus(smooth[0] + ", with noise of 25", noisy, smooth[1], "plain", plain, 10),
-        versus(superpixels[0] + ", 1080p", frames, superpixels[1], "`slic`", slic, 10, True),
+        versus(superpixels[0] + ", 240x135", eighths, superpixels[1], "`slic`", slic, None, True),
         versus(
-            taught[0] + ", 1080p", frames[:1], taught[1], "trainable segmentation", trees, 100, True
+            taught[0] + ", 480x270", quarters[:1], small_model.segment, FOREST, trees, None, True
         ),
+        versus(superpixels[0] + SHORTCUT, frames, superpixels[1], "`slic`", slic, 10, True),
+        versus(taught[0] + SHORTCUT, frames[:1], taught[1], FOREST, trees, 100, True),
         ("`teach` on two 1080p frames", duration(seconds), "", ""),
     ]
     pair = photos(data, 20)[0], photos(data, 2)[0]

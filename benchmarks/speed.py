@@ -1,12 +1,14 @@
 """Time fcmseg beside its peers, from an RGB array to labels: python benchmarks/speed.py [DATA]"""
 
+import functools
 import sys
 from pathlib import Path
 
 import numpy as np
 from common import ROOT, Array, against, duration, once, photos, run_parts, table, timed
-from peers import PEERS, Peer, installed
+from peers import PEERS, Peer, faiss_kmeans, installed
 
+import fcmseg
 from fcmseg import reference
 
 SIZES = (0.26, 2, 12)
@@ -77,6 +79,31 @@ def peers(data: Path | None) -> str:
     )
 
 
+def classes(data: Path | None) -> str:
+    """Against the fastest k-means, off the usual path."""
+    if not installed("faiss"):
+        return "faiss is not installed."
+    cases = [(f"{n} classes", {"n_clusters": n}) for n in (2, 4, 8, 16, 32, 64)]
+    cases += [(f"`hcm`, {n} classes", {"n_clusters": n, "method": "hcm"}) for n in (4, 16)]
+    cells: dict[str, list[str]] = {title: [] for title, _ in cases}
+    for size in SIZES:
+        images = photos(data, size)
+        for title, options in cases:
+            calls = (
+                functools.partial(fcmseg.segment, **options),
+                functools.partial(faiss_kmeans, count=options["n_clusters"]),
+            )
+            times = np.array([[timed(functools.partial(c, x)) for c in calls] for x in images])
+            ratios = times[:, 1] / times[:, 0]
+            median = against(f"{title} at {size}", float(np.median(ratios)), 1)
+            cells[title].append(
+                f"{duration(np.median(times[:, 0]))}, {median}, least {ratios.min():.1f}x"
+            )
+    return table(
+        ("", *(f"{size} megapixels" for size in SIZES)), ((t, *c) for t, c in cells.items())
+    )
+
+
 def chart(ratios: dict[tuple[str, float], float]) -> None:
     import matplotlib.pyplot as plt
 
@@ -107,4 +134,4 @@ def chart(ratios: dict[tuple[str, float], float]) -> None:
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, {"peers": peers})
+    run_parts(__doc__, {"peers": peers, "classes": classes})
