@@ -1,53 +1,114 @@
-"""Measure connected regions, and absorb the small ones. Arrays are (depth, rows, columns)."""
+"""Connected regions, by the runs of one label along each row; and absorbing the small ones.
+
+A run is known by its start in the flat labels, and ends at the next one's.
+"""
 
 from fcmseg.kernels.arithmetic import maximum, minimum
-from fcmseg.kernels.compiler import kernel
+from fcmseg.kernels.compiler import inline, kernel
+from fcmseg.kernels.labelling import LEFT_OUT
 from fcmseg.kernels.views import View
+
+
+@inline
+def _root(parents: View, run: int) -> int:
+    while parents[run] != run:
+        parents[run] = parents[parents[run]]
+        run = parents[run]
+    return run
+
+
+@kernel
+def number_runs(
+    starts: View,
+    classes: View,
+    first_runs: View,
+    depth: int,
+    rows: int,
+    columns: int,
+    numbers: View,
+) -> int:
+    """Give each run its region's number, from 1 or 0 if it is left out. Return the count.
+
+    `first_runs` has each row's first. Slices are joined within each `depth` of them.
+    """
+    parents = numbers  # until the last loop
+    for run in range(len(classes)):
+        parents[run] = run
+    for row in range(len(first_runs) - 1):
+        y, z = row % rows, row // rows % depth
+        for side in range(4 if z else 1):  # the row above, then three of the slice before
+            other_y = y + side - 2 if side else y - 1
+            if not 0 <= other_y < rows:
+                continue
+            other = row - y + other_y - (rows if side else 0)
+            shift, first, end = (row - other) * columns, first_runs[other], first_runs[other + 1]
+            for run in range(first_runs[row], first_runs[row + 1]):
+                # Runs that touch at a corner are joined too.
+                left, right = starts[run] - shift, starts[run + 1] - shift
+                while starts[first + 1] < left:
+                    first += 1
+                touching = first
+                while touching < end and starts[touching] <= right:
+                    if classes[touching] == classes[run]:
+                        own, theirs = _root(parents, run), _root(parents, touching)
+                        parents[maximum(own, theirs)] = minimum(own, theirs)
+                    touching += 1
+    count = 0
+    for run in range(len(classes)):  # a parent comes before its children, so it has its number
+        is_new = parents[run] == run and classes[run] != LEFT_OUT
+        count += is_new
+        numbers[run] = count if is_new else 0 if parents[run] == run else numbers[parents[run]]
+    return count
 
 
 @kernel
 def measure(
-    regions: View, labels: View, classes: View, areas: View, sums: View, boxes: View
-) -> None:
-    """Fill a row for each region; region 0 is what was left out."""
-    for z in range(regions.shape[0]):
-        for y in range(regions.shape[1]):
-            for x in range(regions.shape[2]):
-                region = regions[z, y, x]
-                classes[region] = labels[z, y, x]
-                for axis in range(3):
-                    place = (z, y, x)[axis]
-                    sums[region, axis] += place
-                    boxes[region, axis] = (
-                        minimum(boxes[region, axis], place) if areas[region] else place
-                    )
-                    boxes[region, 3 + axis] = maximum(boxes[region, 3 + axis], place + 1)
-                areas[region] += 1
+    starts: View, numbers: View, first_runs: View, rows: int, columns: int,
+    areas: View, sums: View, boxes: View,
+) -> None:  # fmt: skip
+    """Fill a row for each region, with its places as (slice, row, column)."""
+    for row in range(len(first_runs) - 1):
+        z, y = row // rows, row % rows
+        for run in range(first_runs[row], first_runs[row + 1]):
+            region, length = numbers[run], starts[run + 1] - starts[run]
+            x = starts[run] - row * columns
+            total, box = sums[region], boxes[region]
+            if not areas[region]:
+                box[0], box[1], box[2] = z, y, x
+            areas[region] += length
+            total[0] += z * length
+            total[1] += y * length
+            total[2] += (x + (length - 1) / 2) * length
+            box[1], box[2] = minimum(box[1], y), minimum(box[2], x)
+            box[3], box[4], box[5] = z + 1, maximum(box[4], y + 1), maximum(box[5], x + length)
 
 
 @kernel
-def absorb(labels: View, settled: View, waiting: View, across: bool, queue: View) -> None:
-    """Grow the `settled` pixels' labels into the `waiting` ones, nearest first, in place.
+def mark_runs(starts: View, chosen: View, pixels: View) -> None:
+    for index in range(len(chosen)):
+        for pixel in range(starts[chosen[index]], starts[chosen[index] + 1]):
+            pixels[pixel] = True
 
-    They grow from slice to slice if `across`. `queue` is room for each waiting pixel.
+
+@kernel
+def absorb(labels: View, waiting: View, across: bool, queue: View, tail: int) -> None:
+    """Grow the labels of the first `tail` pixels of `queue` into the `waiting` ones, in place.
+
+    They grow from slice to slice if `across`. `queue` has room for each waiting pixel too.
     """
     depth, rows, columns = labels.shape
-    flat, done, todo = labels[0, 0], settled[0, 0], waiting[0, 0]  # a view's row runs on
-    size, head, tail = depth * rows * columns, 0, 0
-    for index in range(size + len(queue)):
-        if index < size:
-            source = index
-            if not done[source]:
-                continue
-        elif head < tail:
-            source, head = queue[head], head + 1
-        else:
-            break
-        z, y, x = source // (rows * columns), source // columns % rows, source % columns
+    flat, todo, head = labels[0, 0], waiting[0, 0], 0  # a view's row runs on
+    while head < tail:
+        source, head = queue[head], head + 1
+        line = source // columns
+        z, x = line // rows if depth > 1 else 0, source - line * columns
+        y, left, right = line - z * rows, maximum(0, x - 1), minimum(columns - 1, x + 1)
         for k in range(maximum(0, z - across), minimum(depth, z + across + 1)):
             for j in range(maximum(0, y - 1), minimum(rows, y + 2)):
-                for i in range(maximum(0, x - 1), minimum(columns, x + 2)):
-                    target = (k * rows + j) * columns + i
+                first = (k * rows + j) * columns
+                if not (todo[first + left] | todo[first + x] | todo[first + right]):
+                    continue
+                for target in range(first + left, first + right + 1):
                     if todo[target]:
                         flat[target], todo[target] = flat[source], False
                         queue[tail] = target
