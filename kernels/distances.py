@@ -9,6 +9,11 @@ from fcmseg.kernels.tiles import SPARE_ROWS, Step, Tile, step
 LEAST, WHICH = 0, SPARE_ROWS - 1  # the spare rows that `nearest` fills
 
 
+@inline
+def _square(dx: Any, dy: Any, dz: Any) -> Any:
+    return dx * dx + dy * dy + dz * dz
+
+
 @step
 def three_channels(tile: Tile) -> None:
     """Euclidean, over as many channels as go in threes."""
@@ -16,13 +21,18 @@ def three_channels(tile: Tile) -> None:
     for channel in range(0, tile.dims - 2, 3):
         xs, ys = tile.coordinates[channel], tile.coordinates[channel + 1]
         zs = tile.coordinates[channel + 2]
-        for i in range(len(tile.rows)):
-            center, row = tile.prototypes[i][channel:], tile.rows[i]
-            x, y, z = real(center[0]), real(center[1]), real(center[2])
+        last = len(tile.rows) - 1
+        for i in range(0, last + 1, 2):  # two at a time, so that the samples are loaded once
+            j = minimum(i + 1, last)
+            one, other = tile.prototypes[i][channel:], tile.prototypes[j][channel:]
+            row, next_row = tile.rows[i], tile.rows[j] if j > i else tile.spare[0]
+            x, y, z = real(one[0]), real(one[1]), real(one[2])
+            u, v, w = real(other[0]), real(other[1]), real(other[2])
             for k in range(n):
-                dx, dy, dz = xs[k] - x, ys[k] - y, zs[k] - z
-                square = dx * dx + dy * dy + dz * dz
-                row[k] = row[k] + square if channel else square
+                first = _square(xs[k] - x, ys[k] - y, zs[k] - z)
+                second = _square(xs[k] - u, ys[k] - v, zs[k] - w)
+                row[k] = row[k] + first if channel else first
+                next_row[k] = next_row[k] + second if channel else second
 
 
 @step

@@ -8,7 +8,6 @@ from fcmseg.kernels.passes import run_steps
 from fcmseg.kernels.tiles import Tile
 from fcmseg.kernels.views import View, address_of, on_stack, view_at
 
-GRID_BITS = 15  # 256 KB of bins, which stay in the L2 cache
 FINE_BITS = 5  # of a pixel's place within its bin
 FINE = (1 << FINE_BITS) - 1
 # A bin is one word: three sums of places, then the count. It is spilled before any overflows.
@@ -21,7 +20,7 @@ MIX = np.uint64(0x9E3779B97F4A7C15)  # 2^64 over the golden ratio, for Fibonacci
 
 
 @kernel
-def count_grid(tile: Tile, start: int, stop: int, grid: View, spills: View) -> int:
+def count_grid(tile: Tile, start: int, stop: int, side_bits: int, grid: View, spills: View) -> int:
     """Add pixels to `grid`. The tile loads three channels, in units of 1 / 2^FINE_BITS of a bin.
 
     Full bins move to `spills`, as (bin, word); their number is returned. Integers add in any
@@ -30,7 +29,7 @@ def count_grid(tile: Tile, start: int, stop: int, grid: View, spills: View) -> i
     bins, words, spilled = on_stack(np.uint32, tile.length), on_stack(np.int64, tile.length), 0
     halves = view_at(address_of(words), np.int32, (2 * tile.length,))  # twice as many to a vector
     xs, ys, zs = tile.coordinates[0], tile.coordinates[1], tile.coordinates[2]
-    weight, bits = tile.weight, GRID_BITS // tile.scaling.shape[1] & 15
+    weight, bits = tile.weight, side_bits & 15
     half, top = np.float32(0.5), np.float32((1 << bits + FINE_BITS) - 1)
     for first in range(start, stop, tile.length):
         run_steps(tile, first, stop)
@@ -56,35 +55,51 @@ def count_grid(tile: Tile, start: int, stop: int, grid: View, spills: View) -> i
 
 
 @kernel
-def read_grids(grids: View, spills: View, means: View, counts: View) -> int:
+def read_grids(grids: View, bits: int, spills: View, means: View, counts: View) -> int:
     """Write the mean, in bins, and the count of each occupied bin; return their number.
 
-    `spills` are in the order of their bins.
+    `spills` are in the order of their bins. `means` and `counts` have a row to spare.
     """
-    channels, found, spill = means.shape[1], 0, 0
-    bits, occupied = GRID_BITS // channels, on_stack(np.uint8, 1 << GRID_BITS)
-    for part in range(len(grids)):
-        for index in range(1 << GRID_BITS):
-            occupied[index] = (grids[part, index] != 0) | (occupied[index] if part else 0)
-    for row in range(len(spills)):
-        occupied[spills[row, 0]] = 1
-    for index in range(1 << GRID_BITS):
-        if not occupied[index]:
-            continue
-        x = y = z = count = part = 0
-        while part < len(grids) or (spill < len(spills) and spills[spill, 0] == index):
-            if part < len(grids):
-                word, part = grids[part, index], part + 1
-            else:
-                word, spill = spills[spill, 1], spill + 1
-            x, y = x + (word & FIELD), y + (word >> FIELD_BITS & FIELD)
-            z, count = z + (word >> 2 * FIELD_BITS & FIELD), count + (word >> 3 * FIELD_BITS)
-        if count:
-            for channel in range(channels):
-                corner = index >> bits * channel & (1 << bits) - 1
-                means[found, channel] = corner + (x, y, z)[channel] / (count << FINE_BITS)
-            counts[found], found = count, found + 1
+    found, spill, size = 0, 0, grids.shape[1]
+    occupied = on_stack(np.uint8, STRETCH)
+    words = view_at(address_of(occupied), np.uint64, (STRETCH // 8,))
+    for first in range(0, size, STRETCH):
+        for part in range(len(grids)):
+            own = grids[part][first:]
+            for k in range(STRETCH):
+                occupied[k] = (own[k] != 0) | (occupied[k] if part else 0)
+        for row in range(spill, len(spills)):
+            if spills[row, 0] >= first + STRETCH:
+                break
+            occupied[spills[row, 0] - first] = 1
+        for word in range(len(words)):
+            for index in range(first + 8 * word, first + 8 * word + (8 if words[word] else 0)):
+                if occupied[index - first]:
+                    spill = _read_bin(
+                        grids, spills, spill, index, bits, means[found], counts[found:]
+                    )
+                    found += counts[found] > 0
     return found
+
+
+@inline
+def _read_bin(
+    grids: View, spills: View, spill: int, index: int, bits: int, mean: View, counts: View
+) -> int:
+    """Return the first spill of the later bins."""
+    x = y = z = count = part = 0
+    while part < len(grids) or (spill < len(spills) and spills[spill, 0] == index):
+        if part < len(grids):
+            word, part = grids[part, index], part + 1
+        else:
+            word, spill = spills[spill, 1], spill + 1
+        x, y = x + (word & FIELD), y + (word >> FIELD_BITS & FIELD)
+        z, count = z + (word >> 2 * FIELD_BITS & FIELD), count + (word >> 3 * FIELD_BITS)
+    for channel in range(len(mean)):
+        corner = index >> bits * channel & (1 << bits) - 1
+        mean[channel] = corner + (x, y, z)[channel] / (count << FINE_BITS)
+    counts[0] = count
+    return spill
 
 
 @kernel
@@ -209,3 +224,23 @@ def range_between(values: View, keep: View, below: float, above: float) -> tuple
             for channel in range(values.shape[1]):
                 low, high = minimum(low, values[k, channel]), maximum(high, values[k, channel])
     return low, high
+
+
+@kernel
+def thin(
+    values: View, keep: View, step: int, start: int, stop: int, rows: View, kept: View
+) -> None:
+    """Copy one of every `step` rows, at a place that no pattern of the image can follow."""
+    channels = values.shape[1]
+    for index in range(start, stop):
+        mixed = np.uint64(index + 1) * MIX
+        chance = (mixed ^ mixed >> np.uint64(32)) * MIX >> np.uint64(32)
+        place = index * step + np.int64(chance * np.uint64(step) >> np.uint64(32))
+        source, row = values[place], rows[index]
+        if channels == 3:
+            row[0], row[1], row[2] = source[0], source[1], source[2]
+        else:
+            for channel in range(channels):
+                row[channel] = source[channel]
+        if len(keep):
+            kept[index] = keep[place]

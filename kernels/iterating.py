@@ -1,4 +1,7 @@
-"""The iteration, with SQUAREM (Varadhan and Roland, 2008) guarded by the objective.
+"""The iteration, sped up by L-BFGS (Liu and Nocedal, 1989) and guarded by the objective.
+
+A plain step moves each centre by its gradient over its mass. So a sweep gives the gradient for
+nothing, and the last few show how the objective curves.
 
 `advance` takes one sweep's sums and chooses where to sweep next. So the same code serves the
 compiled loop over small sets of samples, and Python's loop over threads or machines.
@@ -6,20 +9,50 @@ compiled loop over small sets of samples, and Python's loop over threads or mach
 
 import numpy as np
 
-from fcmseg.kernels.arithmetic import maximum, minimum
-from fcmseg.kernels.compiler import kernel
+from fcmseg.kernels.arithmetic import minimum
+from fcmseg.kernels.compiler import inline, kernel
 from fcmseg.kernels.passes import run_steps
 from fcmseg.kernels.sums import MASS, MOMENT, OBJECTIVE
 from fcmseg.kernels.tiles import Tile, call, state_step
-from fcmseg.kernels.views import View
+from fcmseg.kernels.views import View, on_stack
 
 # A run's `log` begins with its limits: the shift that counts as none, the most sweeps, whether to
 # extrapolate, and the objective's rounding error. The rest is zero at first.
 TOLERANCE, MAX_SWEEPS, ACCELERATE, ROUNDING = range(4)
-SWEEPS, FIRST_SHIFT, SHIFT, PHASE, EXTRA_STEPS, OVER = range(4, 10)
-HISTORY = 10  # from here on, the objective at each sweep
-FIRST, SECOND, EXTRAPOLATED = range(3)  # the phases; `trail` has the centres before each
-LONGEST_STEP = 4.0  # of an extrapolation at first, in plain steps; it grows while it is reached
+SWEEPS, FIRST_SHIFT, SHIFT, OVER, N_PAIRS, EXTRA_STEPS, SETBACKS = range(4, 11)
+HISTORY = 11  # from here on, the objective at each sweep
+
+# The rows of `trail`, each with a number for every coordinate of every centre. At the last sweep
+# that lowered the objective: the centres, their gradient and masses, and the plain step's end.
+# Then the step that was taken; and the last PAIRS steps, with their changes of the gradient.
+CENTERS, GRADIENT, MASSES, PLAIN, STEP, STEPS = range(6)
+PAIRS = 16
+CHANGES = STEPS + PAIRS + 1
+TRAIL_ROWS = CHANGES + PAIRS + 1
+LONGEST_STEP = 4.0  # at first, in plain steps; it grows while it is reached
+BACK = 0.3  # of a step that raised the objective is tried next, and then the plain step
+
+
+@inline
+def _dot(first: View, second: View) -> float:
+    total = 0.0
+    for k in range(len(first)):
+        total += first[k] * second[k]
+    return total
+
+
+@inline
+def _add(target: View, factor: float, source: View) -> None:
+    for k in range(len(target)):
+        target[k] += factor * source[k]
+
+
+@inline
+def _move_to(tile: Tile, origin: View, factor: float) -> None:
+    prototypes, dims, step = tile.prototypes, tile.dims, tile.trail[STEP]
+    for i in range(len(prototypes)):
+        for channel in range(dims):
+            prototypes[i, channel] = origin[i * dims + channel] + factor * step[i * dims + channel]
 
 
 @state_step
@@ -28,49 +61,85 @@ def advance(tile: Tile) -> None:
 
     An empty class ends it too, with an infinite shift, so that the caller can mend it.
     """
-    prototypes, dims, log, trail = tile.prototypes, tile.dims, tile.log, tile.trail
-    done, phase, size = np.int64(log[SWEEPS]), np.int64(log[PHASE]), len(prototypes) * dims
-    objective, lightest = 0.0, np.inf
+    prototypes, sums, dims, log, trail = tile.prototypes, tile.sums, tile.dims, tile.log, tile.trail
+    done, objective, lightest = np.int64(log[SWEEPS]), 0.0, np.inf
     for i in range(len(prototypes)):
-        objective += tile.sums[i, OBJECTIVE]
-        lightest = minimum(lightest, tile.sums[i, MASS])
+        objective += sums[i, OBJECTIVE]
+        lightest = minimum(lightest, sums[i, MASS])
     log[SWEEPS] += 1
     log[OVER] = log[SWEEPS] >= log[MAX_SWEEPS]
     before = log[HISTORY + done - 1]
     fell = objective <= before + log[ROUNDING] * abs(before) and lightest > 0
-    if phase == EXTRAPOLATED and not fell:  # back to where the plain steps had led
-        for k in range(size):
-            prototypes[k // dims, k % dims] = trail[EXTRAPOLATED, k]
-        log[HISTORY + done], log[PHASE], log[EXTRA_STEPS] = before, FIRST, log[EXTRA_STEPS] / 8
+    if log[ACCELERATE] and done and not fell and log[SETBACKS] < 2:
+        log[HISTORY + done], log[EXTRA_STEPS] = before, log[EXTRA_STEPS] / 4
+        log[SETBACKS] = 2 if log[OVER] else log[SETBACKS] + 1
+        give_up = log[SETBACKS] == 2
+        log[N_PAIRS] *= not give_up
+        _move_to(tile, trail[PLAIN if give_up else CENTERS], 0.0 if give_up else BACK)
         return
-    for k in range(size):
-        trail[phase, k] = prototypes[k // dims, k % dims]
+    slot = np.int64(log[N_PAIRS]) % (PAIRS + 1)
+    taken, change = trail[STEPS + slot], trail[CHANGES + slot]
+    for i in range(len(prototypes)):
+        for channel in range(dims):
+            k, x, mass = i * dims + channel, prototypes[i, channel], sums[i, MASS]
+            gradient = mass * x - sums[i, MOMENT + channel]
+            taken[k], change[k] = x - trail[CENTERS, k], gradient - trail[GRADIENT, k]
+            trail[CENTERS, k], trail[GRADIENT, k], trail[MASSES, k] = x, gradient, mass
+            trail[PLAIN, k] = x - gradient / mass
     tile.shift = 0.0
     call(tile.update, tile)
     shift = tile.shift if lightest > 0 else np.inf
-    log[HISTORY + done], log[SHIFT] = objective, shift
+    log[HISTORY + done], log[SHIFT], log[SETBACKS] = objective, shift, 0
     if done == 0:
         log[FIRST_SHIFT] = shift
     if shift <= log[TOLERANCE] or shift == np.inf or log[OVER]:
         log[OVER] = 1
-        return
-    log[PHASE] = (phase + 1) % 3 if log[ACCELERATE] else FIRST
-    if log[PHASE] != EXTRAPOLATED:
-        return
-    speed = bend = 0.0
-    for k in range(size):
-        a, b, c = trail[FIRST, k], trail[SECOND, k], prototypes[k // dims, k % dims]
-        trail[EXTRAPOLATED, k] = c
-        speed += (b - a) * (b - a)
-        bend += (c - 2 * b + a) * (c - 2 * b + a)
-    length = LONGEST_STEP + log[EXTRA_STEPS]
-    if speed < bend * length * length:
-        length = maximum(1.0, np.sqrt(speed / bend))
+    elif log[ACCELERATE]:
+        # Where the objective curves down, as on leaving a saddle, a pair would mislead.
+        curves_up = done > 0 and _dot(taken, change) > 0
+        log[N_PAIRS] += curves_up
+        _extrapolate(tile, bool(done > 0 and not curves_up))
+
+
+@inline
+def _extrapolate(tile: Tile, go_far: bool) -> None:
+    log, trail, step, masses = tile.log, tile.trail, tile.trail[STEP], tile.trail[MASSES]
+    total = np.int64(log[N_PAIRS])
+    count = minimum(total, PAIRS)
+    shares, curves = on_stack(np.float64, PAIRS), on_stack(np.float64, PAIRS)
+    plain = 0.0
+    for k in range(len(step)):
+        step[k] = trail[GRADIENT, k]
+        plain += step[k] * step[k] / masses[k]
+    gain = 1.0
+    for age in range(count):
+        slot = (total - 1 - age) % (PAIRS + 1)
+        taken, change = trail[STEPS + slot], trail[CHANGES + slot]
+        curves[age] = _dot(taken, change)
+        shares[age] = _dot(taken, step) / curves[age]
+        _add(step, -shares[age], change)
+        if age == 0:
+            size = 0.0
+            for k in range(len(step)):
+                size += change[k] * change[k] / masses[k]
+            gain = curves[0] / size
+    for k in range(len(step)):
+        step[k] *= gain / masses[k]
+    for age in range(count - 1, -1, -1):
+        slot = (total - 1 - age) % (PAIRS + 1)
+        share = shares[age] - _dot(trail[CHANGES + slot], step) / curves[age]
+        _add(step, share, trail[STEPS + slot])
+    length = 0.0
+    for k in range(len(step)):
+        length += step[k] * step[k] * masses[k]
+    factor = (LONGEST_STEP + log[EXTRA_STEPS]) * np.sqrt(plain / length)
+    if factor < 1 or go_far:
+        log[EXTRA_STEPS] = 2 * log[EXTRA_STEPS] + LONGEST_STEP
     else:
-        log[EXTRA_STEPS] = 2 * length
-    for k in range(size):
-        a, b, c = trail[FIRST, k], trail[SECOND, k], trail[EXTRAPOLATED, k]
-        prototypes[k // dims, k % dims] = a + length * (2 * (b - a) + length * (c - 2 * b + a))
+        factor = 1.0
+    for k in range(len(step)):
+        step[k] *= -factor
+    _move_to(tile, trail[CENTERS], 1.0)
 
 
 @kernel

@@ -89,6 +89,26 @@ def write_labels(tile: Tile) -> None:
         out[k] = np.int32(chosen if weight[k] > real(0) else real(LEFT_OUT))
 
 
+@typed_by("out")
+def write_near_ties(tile: Tile) -> None:
+    """Mark the samples whose label could change if each centre moved by the tile's `floor`.
+
+    It follows `distances.nearest`, and keeps what that has found.
+    """
+    real, n, limit, count = tile.real, tile.n, tile.spare[1], tile.spare[SPARE_ROWS]
+    least = tile.spare[LEAST]
+    weight, gap, out = tile.weight, real(2 * tile.floor), tile.out[0][tile.first :]
+    for k in range(n):
+        distance = np.sqrt(least[k]) + gap
+        limit[k], count[k] = distance * distance if weight[k] > real(0) else real(0), real(0)
+    for i in range(len(tile.rows)):
+        row = tile.rows[i]
+        for k in range(n):
+            count[k] += real(1) if row[k] < limit[k] else real(0)
+    for k in range(tile.count):
+        out[k] = count[k] > real(1)
+
+
 @step
 def merge_owners(tile: Tile) -> None:
     """Give each class its prototypes' largest membership (their fuzzy union), keeping the sum."""

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from fcmseg.kernels.arithmetic import maximum
+from fcmseg.kernels.arithmetic import maximum, minimum
 from fcmseg.kernels.powers import power
 from fcmseg.kernels.sums import MASS, MOMENT, OBJECTIVE, move_center
 from fcmseg.kernels.tiles import SPARE_ROWS, Tile, state_step, step
 
 LEAST_ETA = 1e-8  # a class can shrink onto one sample; below this, rounding would keep it moving
+LARGEST_RATIO = 1e18  # of a distance to η; beyond it, the square of a typicality would underflow
 
 
 @step
@@ -35,6 +36,20 @@ def possibilistic(tile: Tile) -> None:
             part = power(odds * u if far else u, m - real(1)) / (ratio if far else real(1))
             objective += weight[k] * part * ratio
             row[k] = u if bare else weight[k] * part * u
+        tile.sums[i, OBJECTIVE] += objective * tile.prototypes[i, tile.dims]
+
+
+@step
+def possibilistic_at_2(tile: Tile) -> None:
+    """The same at m = 2, where no power is needed."""
+    real, bare, weight = tile.real, tile.bare, tile.weight
+    for i in range(len(tile.rows)):
+        row, objective = tile.rows[i], real(0)
+        for k in range(tile.n):
+            ratio = minimum(row[k], real(LARGEST_RATIO))
+            u = real(1) / (real(1) + ratio)
+            objective += weight[k] * u * ratio
+            row[k] = u if bare else weight[k] * u * u
         tile.sums[i, OBJECTIVE] += objective * tile.prototypes[i, tile.dims]
 
 

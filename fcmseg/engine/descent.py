@@ -1,10 +1,11 @@
-"""Repeat an iteration to its fixed point, on few samples where that gives the same answer."""
+"""Repeat an iteration to its fixed point, on one set of samples."""
 
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from fcmseg import threads
+from fcmseg.caching import cached_property
 from fcmseg.engine.iteration import Iteration, zero_sums
 from fcmseg.engine.sample_sets import SampleSets
 from fcmseg.engine.samples import Planes, Sweepable
@@ -16,12 +17,6 @@ from fcmseg.kernels.views import Array
 SMALL_SWEEP = 1 << 20  # samples x prototypes' numbers that one thread iterates without Python
 SHARED_WORK = 1 << 18  # the same, over all starts, from which threads pay
 TIGHTER = 16  # coarse sweeps are cheap, so they run this much closer to the fixed point
-INNER_SWEEPS = 150  # of the coarse samples in one round; a round that needs more has stalled
-FEW_ROUNDS, MOST_ROUNDS = 5, 16  # after which sweeping the exact samples is quicker
-FEW_SAMPLES = 200_000  # up to here, that is so after FEW_ROUNDS
-FLAT = 1e-4  # of the objective: a round that gains less is not worth its sweep
-ROUNDING = 2e-8  # of an objective summed from float32
-TRUSTED = 64  # in tolerances: how far a last round may move without another exact sweep
 
 
 @dataclass(frozen=True)
@@ -44,6 +39,11 @@ class Run:
     @property
     def objective(self) -> float:
         return self.history[-1]
+
+    @cached_property
+    def radius(self) -> float:
+        """The RMS distance from the centres to their samples."""
+        return float(np.sqrt(abs(self.sums[:, OBJECTIVE].sum()) / self.sums[:, MASS].sum()))
 
 
 @dataclass
@@ -98,7 +98,7 @@ def _descend_compiled(source: Planes, plan: Plan, starts: Array, correction: Arr
 
 
 def _work(source: Planes, starts: Array) -> int:
-    return len(source) * starts.shape[1] * (starts.shape[2] + 1)
+    return max(1, len(source)) * starts.shape[1] * (starts.shape[2] + 1)
 
 
 def _begun(source: Sweepable, plan: Plan, starts: Array) -> Runs:
@@ -113,7 +113,7 @@ def _advancing(iteration: Iteration, count: int) -> tuple[int, int, Array, Array
     """The steps and the room that the kernels need to move `count` prototypes on."""
     dims = iteration.dims
     steps = address_of_step(iterating.advance), address_of_step(iteration.update)
-    return *steps, np.empty((3, count * dims)), np.empty(dims * (dims + 8))
+    return *steps, np.zeros((iterating.TRAIL_ROWS, count * dims)), np.empty(dims * (dims + 8))
 
 
 def settle(source: Sweepable, sets: SampleSets, plan: Plan, prototypes: Array) -> Run:
@@ -141,63 +141,8 @@ def tighter(plan: Plan, sets: SampleSets) -> Plan:
     return Plan(plan.iteration, max(plan.tolerance / TIGHTER, sets.rounding), plan.max_sweeps)
 
 
-def refine(sets: SampleSets, plan: Plan, prototypes: Array) -> Run:
-    """From a fixed point of the coarse samples to that of the exact ones.
-
-    An exact sweep, less a coarse one at the same centres, tells what the bins have lost. With
-    that added to every step, the coarse problem has nearly the exact answer. If a round raises
-    the objective, the bins were too wide; finer ones follow, and at last the exact samples.
-    """
-    history: list[float] = []
-    source, coarse, iteration = sets.exact, sets.coarse, plan.iteration
-    best = Run(prototypes, zero_sums(prototypes), history)
-    # Slow rounds stop far from the fixed point. A small image can afford to go all the way.
-    small = sets.n_samples <= FEW_SAMPLES
-    while len(history) < (FEW_ROUNDS if small else MOST_ROUNDS):
-        sums = source.sweep(iteration, prototypes)
-        objective = float(sums[:, OBJECTIVE].sum())
-        if not history or (objective <= history[-1] * (1 + ROUNDING) and sums[:, MASS].all()):
-            best = Run(prototypes, sums, history)
-            history.append(objective)
-        elif iteration.continuous and (closer := sets.closer_than(coarse)):
-            source, coarse = sets.compact, closer
-        else:
-            break
-        solved = _corrected(coarse, tighter(plan, sets), best)
-        best.shift = solved.first_shift
-        if best.shift <= plan.tolerance:
-            close = np.abs(solved.prototypes - best.prototypes).max() <= TRUSTED * plan.tolerance
-            if close and solved.shift < best.shift and iteration.continuous:
-                best.prototypes = solved.prototypes
-            return best
-        if _is_flat(history) and best.shift <= _when_flat(plan, sets):
-            return replace(best, shift=0.0)
-        if len(history) >= plan.max_sweeps:
-            return best
-        prototypes = solved.prototypes
-    rest = replace(
-        tighter(plan, sets) if small else plan, max_sweeps=plan.max_sweeps - len(history)
-    )
-    run = settle(sets.compact, sets, rest, best.prototypes)
-    return replace(run, history=history + run.history)
-
-
-def _is_flat(history: list[float]) -> bool:
-    """Classes of pure noise can turn about their middle for ever, at no gain."""
-    return len(history) > 2 and history[-2] - history[-1] <= FLAT * history[-1]
-
-
-def _when_flat(plan: Plan, sets: SampleSets) -> float:
-    """The tolerance where the objective is flat: `tol` times 0.8 of the range, not the spread.
-
-    With 8 bits that is still under 0.01 of a grey level. It is one to five times the usual one.
-    """
-    return plan.tolerance * float(np.clip(0.8 * sets.extent / sets.spread, 1, 5))
-
-
-def _corrected(coarse: Planes, plan: Plan, exact: Run) -> Run:
+def corrected(coarse: Planes, plan: Plan, exact: Run) -> Run:
     """Solve the coarse problem, corrected so that its first step is the exact one."""
     correction = exact.sums - coarse.sweep(plan.iteration, exact.prototypes)
     correction[:, OBJECTIVE] = 0
-    brief = Plan(plan.iteration, plan.tolerance, min(plan.max_sweeps, INNER_SWEEPS))
-    return _descend_compiled(coarse, brief, exact.prototypes[None], correction)[0]
+    return _descend_compiled(coarse, plan, exact.prototypes[None], correction)[0]

@@ -41,6 +41,11 @@ class Iteration:
     repels: bool = True  # centres push each other apart
     round_classes: bool = True  # so that close centres mean alike classes
 
+    @property
+    def smooth(self) -> bool:
+        """Whether it is plain descent on a smooth objective, so that bins and samples model it."""
+        return self.accelerated and self.continuous
+
     def prototypes_at(self, centers: Array) -> Array:
         """Return round classes at `centers`, which may have any leading axes."""
         state = [part.initial(self.dims) for part in self.state]

@@ -8,7 +8,7 @@ import numpy as np
 
 from fcmseg.caching import cached_property
 from fcmseg.engine import summaries
-from fcmseg.engine.samples import Planes, Samples, Source
+from fcmseg.engine.samples import Planes, Samples, Source, Thinned
 from fcmseg.engine.summaries import Summary
 from fcmseg.kernels.loading import ALL
 from fcmseg.kernels.views import Array
@@ -18,6 +18,7 @@ PIXELS_FOR_A_BIN = 512  # a large image can afford more bins
 SMALL_BINS = 640  # enough to rank the starts as well as 30 runs on all pixels do
 FINE_BINS = 1 << 16
 BINS_FOR_A_CLASS = 24  # with fewer, the bins and not the pixels decide where a class lies
+FEW_CLASSES = 8  # up to here, the usual bins are narrow enough, and a sample serves each class
 COARSE_ROWS = 8192  # a drawn row tells less than a bin's mean does, but costs the same
 SMALL_ROWS = 1024
 
@@ -27,6 +28,7 @@ class SampleSets(ABC):
 
     source: Source
     noun: str  # what a sample is, for messages
+    are_of_thinned = False  # the smaller sets are made of `thinned`, and not of the source
 
     @property
     @abstractmethod
@@ -61,9 +63,26 @@ class SampleSets(ABC):
         """Return sets whose coarse one is closer to the samples, if there can be such."""
         return None
 
+    @cached_property
+    def thinned(self) -> Thinned | None:
+        """A part of the samples that is far quicker to sweep, and unlike bins has no bias."""
+        return None
+
+    def unthinned(self) -> "SampleSets":
+        """Return sets that are made of all the samples."""
+        return self
+
     def closer_than(self, coarse: Planes) -> Planes | None:
         """Return a set between `coarse` and the exact one, if there is room for one."""
         return None
+
+    def width_of(self, coarse: Planes) -> float:
+        """About that of its bins, in coordinates."""
+        return 0.0
+
+    def is_near_exact(self, coarse: Planes) -> bool:
+        """Whether sweeping it saves little, against the exact samples."""
+        return False
 
     def at_scale(self, length: float, place: Array) -> "SampleSets":
         """The same samples, for classes that lie `length` apart near `place`, beside a far one."""
@@ -98,19 +117,31 @@ class BinnedSets(SampleSets):
 
     noun = "colour"
 
-    def __init__(self, source: Source, n_classes: int, fine: bool = False) -> None:
-        self.source, self.n_classes, self.fine = source, n_classes, fine
-        self._widths: dict[int, float] = {}  # of the sets from `closer_than`, by their length
+    def __init__(
+        self, source: Source, n_classes: int, thin: bool = False, fine: bool = False
+    ) -> None:
+        self.source, self.n_classes, self.thin, self.fine = source, n_classes, thin, fine
+        self._bins: dict[int, Summary] = {}  # of each set that has been packed, by its length
 
-    @property
+    @cached_property
     def total_weight(self) -> float:
         return float(self.summary.weights.sum())
 
     @cached_property
+    def thinned(self) -> Thinned | None:
+        return self.source.thinned()
+
+    @cached_property
     def summary(self) -> Summary:
+        is_few, enough = self.n_classes <= FEW_CLASSES, BINS_FOR_A_CLASS * self.n_classes
+        if self.thin and is_few and self.thinned:
+            sketch = self.thinned.sketch(fine=False)
+            if not sketch.exact and len(sketch) >= enough:
+                self.are_of_thinned = True
+                return sketch
         if not self.fine:
-            sketch = self.source.sketch()
-            if sketch.exact or len(sketch) >= BINS_FOR_A_CLASS * self.n_classes:
+            sketch = self.source.sketch(fine=not is_few)
+            if sketch.exact or len(sketch) >= enough:
                 return sketch
         self.fine = True
         return self.source.summarise(FINE_BINS).in_order()
@@ -127,7 +158,9 @@ class BinnedSets(SampleSets):
 
     @cached_property
     def small(self) -> Planes:
-        bins = self._coarse_bins.within(max(SMALL_BINS, 4 * BINS_FOR_A_CLASS * self.n_classes))
+        # With many bands, twice the width leaves a tenth of the bins or fewer.
+        most = SMALL_BINS * (4 if self._has_many_bands else 1)
+        bins = self._coarse_bins.within(max(most, 4 * BINS_FOR_A_CLASS * self.n_classes))
         enough = bins is not self._coarse_bins and len(bins) > 4 * self.n_classes
         return self._packed(bins) if enough else self.coarse
 
@@ -138,13 +171,37 @@ class BinnedSets(SampleSets):
         return self.source if self._distinct is None else self._packed(self._distinct)
 
     def closer_than(self, coarse: Planes) -> Planes | None:
-        # Halving the width gives up to 8 times the bins, which must stay a third of the samples.
-        if self._distinct is None or len(self._distinct) < 3 * 8 * len(coarse):
+        if len(coarse) not in self._bins:
             return None
-        width = self._widths.get(len(coarse), self._coarse_bins.width) / 2
-        bins = replace(self._distinct, stretch=self.summary.stretch).at_width(width)
-        self._widths[len(bins)] = width
-        return self._packed(bins) if len(coarse) < len(bins) < len(self._distinct) / 3 else None
+        if self._has_many_bands and self.thinned:  # finer bins would be no fewer than its samples
+            return self.thinned.packed()
+        width = self._bins[len(coarse)].width / 2
+        bins = self.summary
+        if bins.width > width and self.n_classes <= FEW_CLASSES and not self.fine:
+            bins = self._fine_sketch
+        if not 0 < bins.width <= width:
+            # Halving the width gives some 4 times the bins, which must stay half the samples.
+            if self._distinct is None or len(self._distinct) < 2 * 4 * len(coarse):
+                return None
+            bins = replace(self._distinct, stretch=self.summary.stretch).at_width(width)
+        return self._packed(bins) if len(bins) > len(coarse) else None
+
+    def width_of(self, coarse: Planes) -> float:
+        if self._has_many_bands:  # there, bins are little but samples
+            return 0.0
+        bins = self._bins[len(coarse)]
+        return bins.width * self.extent / float(np.ptp(bins.means * bins.stretch))
+
+    def is_near_exact(self, coarse: Planes) -> bool:
+        is_finer = self._bins.get(len(coarse), self.summary).width < self.summary.width
+        return is_finer and self.n_classes > FEW_CLASSES
+
+    @property
+    def _has_many_bands(self) -> bool:
+        return self.summary.means.shape[1] > summaries.GRID_CHANNELS
+
+    def unthinned(self) -> SampleSets:
+        return BinnedSets(self.source, self.n_classes)
 
     def few_values(self, most: int) -> Array | None:
         # Values can differ and their coordinates not, as two colours of one grey do.
@@ -156,12 +213,16 @@ class BinnedSets(SampleSets):
         return BinnedSets(self.source, self.n_classes, fine=True)
 
     @cached_property
+    def _fine_sketch(self) -> Summary:
+        return (self.thinned if self.thinned and self.are_of_thinned else self.source).sketch(True)
+
+    @cached_property
     def _distinct(self) -> Summary | None:
         """The distinct samples, unless they are too many to be worth listing."""
         if self.summary.exact:
             return self.summary
         room = summaries.MOST_VALUES // self.summary.means.shape[1]
-        return self.source.distinct(min(room, int(self.total_weight) // 2))
+        return self.source.distinct(min(room, int(self.total_weight) * 3 // 4))
 
     @cached_property
     def _coarse_bins(self) -> Summary:
@@ -171,6 +232,7 @@ class BinnedSets(SampleSets):
         )
 
     def _packed(self, summary: Summary) -> Planes:
+        self._bins[len(summary)] = summary
         return Samples(summary.means, summary.weights, self.source.coordinates).packed()
 
 
@@ -191,11 +253,11 @@ class DrawnSets(SampleSets):
 
     @cached_property
     def coarse(self) -> Planes:
-        return _drawn(self.rows, max(COARSE_ROWS, 256 * self.n_classes))
+        return self.rows.drawn(max(COARSE_ROWS, 256 * self.n_classes))
 
     @cached_property
     def small(self) -> Planes:
-        return _drawn(self.coarse, max(SMALL_ROWS, 64 * self.n_classes))
+        return self.coarse.drawn(max(SMALL_ROWS, 64 * self.n_classes))
 
     def few_values(self, most: int) -> Array | None:
         return _few_values(self.rows, most)
@@ -208,18 +270,3 @@ def _few_values(samples: Planes, most: int) -> Array | None:
     rows = np.ascontiguousarray(samples.values[samples.weights > 0], float)
     found = summaries.distinct(rows, ALL, most)
     return None if found is None else found.means
-
-
-def _drawn(samples: Planes, size: int) -> Planes:
-    """A lightweight coreset (Bachem, Lucic and Krause, 2018), which favours far, rare rows."""
-    if len(samples) <= 2 * size:
-        return samples
-    weights = samples.weights.astype(float, copy=False)
-    chances: Array = samples.distances_to(samples.mean).astype(float, copy=False)
-    chances *= weights
-    chances /= chances.sum() or 1
-    chances += weights / weights.sum()
-    chances *= size / 2
-    rows = np.flatnonzero(np.random.default_rng(0).random(len(samples)) < chances)
-    kept = (weights[rows] / np.minimum(chances[rows], 1)).astype(samples.weights.dtype)
-    return Planes.of(samples.planes.take(rows, axis=1), kept)

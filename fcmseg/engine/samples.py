@@ -2,23 +2,27 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any, Protocol
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from fcmseg import threads
-from fcmseg.blocks import Blocks
+from fcmseg.blocks import Blocks, OneBlock
 from fcmseg.caching import cached_property
 from fcmseg.engine import summaries
 from fcmseg.engine.iteration import Iteration, zero_sums
 from fcmseg.engine.summaries import Summary
-from fcmseg.kernels import loading
+from fcmseg.kernels import distances, histograms, labelling, loading, rules
 from fcmseg.kernels.passes import Pass, Reading
 from fcmseg.kernels.tiles import Step
 from fcmseg.kernels.views import Array
 
 USUAL_COST = 48  # of a sample, as dimensions x classes x bytes: RGB in float32, with 4 classes
+# Of a large image, a sample finds the classes: one pixel in THINNING, within these numbers.
+THINNING, FEWEST_THINNED, MOST_THINNED = 20, 3 << 14, 1 << 18
+DRAWN_ROWS = 8192
+MOST_TIES = 1 << 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +52,9 @@ class Sweepable(Protocol):
 class Source(Sweepable, Protocol):
     """Samples that can be swept and summarised, wherever they lie."""
 
-    def sketch(self) -> Summary: ...
+    def sketch(self, fine: bool = False) -> Summary: ...
+    def thinned(self) -> "Thinned | None": ...
+    def near_ties(self, iteration: Iteration, prototypes: Array, reach: float) -> "NearTies": ...
     def summarise(self, limit: int) -> Summary: ...
     def distinct(self, limit: int) -> Summary | None: ...
 
@@ -91,18 +97,52 @@ class Samples:
 
         return functools.reduce(iteration.join, self.over(sweep_span, len(prototypes)))
 
-    def sketch(self) -> Summary:
+    def sketch(self, fine: bool = False) -> Summary:
         """A quick summary, fine enough for most searches."""
         is_even = not isinstance(self.coordinates.scale, np.ndarray)
         if self.bounds and is_even and self.values.shape[1] <= summaries.GRID_CHANNELS:
-            return summaries.sketch(self.values, self.weights, self.bounds)
-        return self.summarise(_sketch_bins(self.values.shape[1])).in_order()
+            return summaries.sketch(self.values, self.weights, self.bounds, fine)
+        return self.summarise(_sketch_bins(self.values.shape[1], fine)).in_order()
 
     def summarise(self, limit: int) -> Summary:
         return summaries.summarise(self.values, self.weights, limit, self.coordinates.stretch)
 
     def distinct(self, limit: int) -> Summary | None:
         return summaries.distinct(self.values, self.weights, limit)
+
+    def thinned(self) -> "Thinned | None":
+        """Some of the samples, if they are so many that this saves time."""
+        (n, channels), keep = self.values.shape, self.weights
+        step = n // min(max(n // THINNING, FEWEST_THINNED), MOST_THINNED)
+        # Whole greys are counted exactly, in one pass.
+        is_countable = channels == 1 and self.bounds and self.bounds.whole
+        if step < 4 or keep.dtype != np.uint8 or is_countable:
+            return None
+        rows, kept = np.empty((n // step, channels), self.values.dtype), keep[: n // step].copy()
+        job = functools.partial(histograms.thin, self.values, keep, step)
+        threads.over(len(rows), lambda a, b: job(a, b, rows, kept), FEWEST_THINNED)
+        total, own = (
+            (np.count_nonzero(keep), np.count_nonzero(kept)) if len(keep) else (n, len(rows))
+        )
+        some = Samples(rows, kept, self.coordinates, self.bounds)
+        return Thinned(some, total / own) if 4 * own >= FEWEST_THINNED else None
+
+    def near_ties(self, iteration: Iteration, prototypes: Array, reach: float) -> "NearTies":
+        """Sweep, and keep the samples whose class could change if each centre moved by `reach`."""
+        steps = *iteration.distance, distances.nearest, labelling.write_near_ties, rules.hard
+        marks = np.empty((1, len(self)), np.uint8)
+
+        def of_span(start: int, stop: int) -> NearTies:
+            sums = zero_sums(prototypes)
+            Pass(
+                self.reading, steps + iteration.add, prototypes, floor=reach, sums=sums, out=marks
+            ).run(start, stop)
+            rows = start + np.flatnonzero(marks[0, start:stop].view(bool))
+            weights = self.weights[rows] if len(self.weights) else self.weights
+            ties = Samples(self.values.take(rows, axis=0), weights, self.coordinates)
+            return NearTies(sums, ties.packed(), are_all=True)
+
+        return _joined(self.over(of_span, len(prototypes)))
 
     def packed(self) -> "Planes":
         at, reading = self.coordinates, self.reading
@@ -141,9 +181,69 @@ class Planes(Samples):
             np.einsum("ck,ck->k", offsets, offsets, out=squares[start : start + threads.SPAN])
         return squares
 
+    def draw(self, size: int) -> tuple[Array, Array]:
+        """About `size` rows, and their new weights.
+
+        It is a lightweight coreset (Bachem, Lucic and Krause, 2018), which favours far, rare rows.
+        """
+        weights = self.weights.astype(float, copy=False)
+        chances: Array = self.distances_to(self.mean).astype(float, copy=False)
+        chances *= weights
+        chances /= chances.sum() or 1
+        chances += weights / weights.sum()
+        chances *= size / 2
+        rows = np.flatnonzero(np.random.default_rng(0).random(len(self)) < chances)
+        return rows, weights[rows] / np.minimum(chances[rows], 1)
+
+    def drawn(self, size: int) -> "Planes":
+        if len(self) <= 2 * size:
+            return self
+        rows, weights = self.draw(size)
+        return Planes.of(self.planes.take(rows, axis=1), weights.astype(self.weights.dtype))
+
     def unweighted(self) -> "Planes":
         """Samples of no weight get a class and memberships too."""
         return self if self.weights.all() else Planes.of(self.planes, np.ones_like(self.weights))
+
+
+class NearTies(NamedTuple):
+    sums: Array  # of the sweep over all samples
+    ties: Planes
+    are_all: bool  # if they are too many, some stand for the others
+
+
+def _joined(parts: Sequence[NearTies]) -> NearTies:
+    sums, ties, are_all = zip(*parts, strict=True)
+    step = 1 + sum(map(len, ties)) // MOST_TIES
+    planes = np.concatenate([own.planes[:, ::step] for own in ties], axis=1)
+    weights = step * np.concatenate([own.weights[::step] for own in ties])
+    joined = Planes.of(np.ascontiguousarray(planes), weights)
+    return NearTies(functools.reduce(np.add, sums), joined, all(are_all) and step == 1)
+
+
+@dataclass(eq=False)
+class Thinned:
+    """Some samples, each of which stands for `weight` of them."""
+
+    samples: Samples
+    weight: float
+
+    def sweep(self, iteration: Iteration, prototypes: Array) -> Array:
+        return self.weight * self.samples.sweep(iteration, prototypes)
+
+    def packed(self) -> Planes:
+        own = self.samples.packed()
+        return Planes.of(own.planes, own.weights * own.weights.dtype.type(self.weight))
+
+    def sketch(self, fine: bool) -> Summary:
+        some = self.samples
+        if some.values.shape[1] <= summaries.GRID_CHANNELS:
+            own = some.sketch(fine)
+        else:  # hashing is slow, and with many bands few samples would share a bin
+            rows, weights = some.packed().draw(DRAWN_ROWS)
+            drawn = Samples(some.values.take(rows, axis=0), weights, some.coordinates)
+            own = drawn.summarise(DRAWN_ROWS // 2).in_order()
+        return replace(own, weights=self.weight * own.weights)
 
 
 @dataclass(eq=False)
@@ -157,8 +257,19 @@ class BlockSamples:
         job = functools.partial(Samples.sweep, iteration=iteration, prototypes=prototypes.copy())
         return self.blocks.map(job).reduce(functools.partial(functools.reduce, iteration.join))
 
-    def sketch(self) -> Summary:
-        return self.blocks.map(Samples.sketch).reduce(_total_sketch)
+    def sketch(self, fine: bool = False) -> Summary:
+        parts = self.blocks.map(functools.partial(Samples.sketch, fine=fine))
+        return parts.reduce(functools.partial(_total_sketch, fine=fine))
+
+    def thinned(self) -> Thinned | None:
+        """Of many blocks there is none, since they would have to be read all the same."""
+        return self.blocks.value.thinned() if isinstance(self.blocks, OneBlock) else None
+
+    def near_ties(self, iteration: Iteration, prototypes: Array, reach: float) -> NearTies:
+        job = functools.partial(
+            Samples.near_ties, iteration=iteration, prototypes=prototypes.copy(), reach=reach
+        )
+        return self.blocks.map(job).reduce(_joined)
 
     def summarise(self, limit: int) -> Summary:
         parts = self.blocks.map(functools.partial(Samples.summarise, limit=limit))
@@ -169,13 +280,14 @@ class BlockSamples:
         return parts.reduce(functools.partial(_all_distinct, limit=limit))
 
 
-def _sketch_bins(channels: int) -> int:
+def _sketch_bins(channels: int, fine: bool) -> int:
     """As many as the dense grid has. Hashed bins cost more, and half as many serve the search."""
-    return 1 << 15 if channels <= summaries.GRID_CHANNELS else 1 << 14
+    dense = 1 << (summaries.FINE_GRID_BITS if fine else summaries.GRID_BITS)
+    return dense if channels <= summaries.GRID_CHANNELS else 1 << 14
 
 
-def _total_sketch(parts: Sequence[Summary]) -> Summary:
-    return summaries.total(parts, _sketch_bins(parts[0].means.shape[1])).in_order()
+def _total_sketch(parts: Sequence[Summary], fine: bool) -> Summary:
+    return summaries.total(parts, _sketch_bins(parts[0].means.shape[1], fine)).in_order()
 
 
 def _all_distinct(parts: Sequence[Summary | None], limit: int) -> Summary | None:

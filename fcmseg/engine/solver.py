@@ -1,5 +1,6 @@
 """What every method may ask for: a search among starts, and a run to the exact answer."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -7,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fcmseg.engine import starts
-from fcmseg.engine.descent import Plan, Run, descend, refine, settle, tighter
+from fcmseg.engine.descent import Plan, Run, descend, settle, tighter
 from fcmseg.engine.genetic import evolve
 from fcmseg.engine.iteration import Iteration, closest_pair
+from fcmseg.engine.refining import refine
 from fcmseg.engine.sample_sets import SampleSets
 from fcmseg.engine.samples import Source
 from fcmseg.engine.settings import USUAL_M, Settings
@@ -23,6 +25,9 @@ COLLAPSED = 0.1  # centres this close, relative to the classes' radius, are one
 HIDDEN_BY_BINS = 0.3  # share of the objective; above it, the bins were too wide for the search
 # A photo's spread is under 20 times the radius of even 64 classes. Beyond this, a far class set it.
 FAR_CLASS = 64
+# Of one class's part of the objective. To win a class, a rare colour must add about all of that.
+MISSED = 0.2
+OTHER_MASS = 0.25
 
 
 @dataclass
@@ -69,7 +74,8 @@ class Solver:
         return self.sets.compact
 
     def rng(self) -> Rng:
-        return np.random.default_rng(self.settings.random_state)
+        seed = self.settings.random_state
+        return Rng(np.random.PCG64(None if seed is None else _seed_sequence(seed)))
 
     def plan(self, iteration: Iteration) -> Plan:
         tolerance = max(self.settings.tol * self.sets.spread, 2 * self.sets.rounding)
@@ -90,7 +96,7 @@ class Solver:
 
     def collapsed(self, run: Run) -> bool:
         """Whether two centres are far closer to each other than to their samples."""
-        return self.coincide(run.prototypes[:, : self.dims], COLLAPSED * _radius(run))
+        return self.coincide(run.prototypes[:, : self.dims], COLLAPSED * run.radius)
 
     def search(self, iterations: Sequence[Iteration], count: int, draw: Draw) -> Found:
         """Try several starts, with the first of `iterations` whose centres stay apart."""
@@ -117,6 +123,9 @@ class Solver:
         """Search, and bring the best optimum to the exact samples."""
         plan, coarse_run, ends = self.search(iterations, count, draw)
         run = self._made_exact(plan, coarse_run)
+        if self._misled_by_sample(plan, run):
+            self.sets = self.sets.unthinned()
+            return self.solve(iterations, count, draw)
         if plan.iteration.round_classes and (closer := self._beside_a_far_class(run)):
             self.sets = closer
             return self.solve(iterations, count, draw)
@@ -131,12 +140,21 @@ class Solver:
             run = min(run, self._made_exact(plan, fittest), key=lambda run: run.objective)
         return plan, run
 
+    def _misled_by_sample(self, plan: Plan, run: Run) -> bool:
+        """Whether the exact sums show something rare that the sample lacks, or has too much of."""
+        if not (self.sets.are_of_thinned and (thinned := self.sets.thinned)):
+            return False
+        own = thinned.sweep(plan.iteration, run.prototypes)
+        missed = abs(own[:, OBJECTIVE].sum() - run.objective) * len(own)
+        off = np.abs(own[:, MASS] - run.sums[:, MASS]) > OTHER_MASS * run.sums[:, MASS]
+        return bool(missed > MISSED * abs(run.objective) or off.any())
+
     def _beside_a_far_class(self, run: Run) -> SampleSets | None:
         """Sets of a smaller scale, if a far class has made the tolerance too wide for the rest."""
         centers = run.prototypes[:, : self.dims]
-        if len(centers) < 3 or not self.sets.spread > FAR_CLASS * _radius(run):
+        if len(centers) < 3 or not self.sets.spread > FAR_CLASS * run.radius:
             return None
-        length = max(_radius(run), float(np.sqrt(closest_pair(centers))))
+        length = max(run.radius, float(np.sqrt(closest_pair(centers))))
         if not self.sets.spread > FAR_CLASS * length > 0:
             return None
         gaps = np.linalg.norm(centers[:, None] - centers, axis=-1)
@@ -170,11 +188,10 @@ class Solver:
 
     def _made_exact(self, plan: Plan, run: Run) -> Run:
         sets = self.sets
-        return run if sets.exact is sets.coarse else refine(sets, plan, run.prototypes)
+        return run if sets.exact is sets.coarse else refine(sets, plan, run)
 
 
-def _radius(run: Run) -> float:
-    return float(np.sqrt(run.sums[:, OBJECTIVE].sum() / run.sums[:, MASS].sum()))
+_seed_sequence = functools.lru_cache(16)(np.random.SeedSequence)  # which is slow to make
 
 
 class TextbookSolver(Solver):

@@ -19,6 +19,8 @@ from fcmseg.kernels.views import Array
 from fcmseg.threads import SPAN
 
 GRID_CHANNELS = 3
+GRID_BITS = 15  # 256 KB of bins, which stay in the L2 cache
+FINE_GRID_BITS = 18
 SPILLS = 1 << 16
 MOST_VALUES = 1 << 23  # in one summary, whatever its limit on bins: 64 MB
 
@@ -27,6 +29,13 @@ class Bounds(NamedTuple):
     low: float
     high: float
     whole: bool  # the values are integers
+
+    def width_for(self, n_bins: int) -> float:
+        """The narrowest of which this many cover the range."""
+        high = self.high + self.whole
+        width = max(1.0 if self.whole else 2.0**-100, power_of_two((high - self.low) / n_bins))
+        fits = math.ceil(high / width) - math.floor(self.low / width) <= n_bins
+        return width if fits else 2 * width
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,35 +104,31 @@ def total(summaries: Sequence[Summary], limit: int) -> Summary:
     return merged.within(bins_allowed(limit, whole.means.shape[1]))
 
 
-def sketch(values: Array, keep: Array, bounds: Bounds) -> Summary:
+def sketch(values: Array, keep: Array, bounds: Bounds, fine: bool = False) -> Summary:
     """Count rows of up to three channels on a dense grid."""
     n, channels = values.shape
-    low, high, whole = bounds
-    side = 1 << histograms.GRID_BITS // channels
-    high += whole
-    width = max(1.0 if whole else 2.0**-100, power_of_two((high - low) / side))
-    if math.ceil(high / width) - math.floor(low / width) > side:
-        width *= 2
-    exact = whole and width == 1
+    bits = (FINE_GRID_BITS if fine and channels > 1 else GRID_BITS) // channels
+    low, size, width = bounds.low, 1 << bits * channels, bounds.width_for(1 << bits)
+    exact = bounds.whole and width == 1
     if len(keep) and keep.dtype != np.uint8:  # weights, which the dense grid cannot hold
         exact = exact and np.array_equal(values, np.rint(values))
-        bins = _Bins(min(n, 2 << histograms.GRID_BITS), channels, 0.0 if exact else width)
+        bins = _Bins(min(n, 2 * size), channels, 0.0 if exact else width)
         return bins.filled_from(Summary(values, keep, 0.0)).in_order()
     origin, scale = math.floor(low / width) * width, (1 << histograms.FINE_BITS) / width
     reading = loading.of_rows(values, keep, origin, scale, GRID_CHANNELS, np.float32)
     # Integer sums do not depend on how they are split, so each thread takes one grid.
     parts = threads.spans(n, min(1 << 24, max(SPAN, n // threads.count())))
-    grids = np.zeros((len(parts), 1 << histograms.GRID_BITS), np.int64)
+    grids = np.zeros((len(parts), size), np.int64)
 
     def count_part(part: int) -> Array:
         (start, stop), tiles = parts[part], Pass(reading)
         spills = np.empty((stop - start >> histograms.SPILL_BITS, 2), np.int64)
-        return spills[: histograms.count_grid(tiles.tile, start, stop, grids[part], spills)]
+        return spills[: histograms.count_grid(tiles.tile, start, stop, bits, grids[part], spills)]
 
     spills = np.concatenate(threads.each(count_part, range(len(parts))))
-    room = min(n, 1 << histograms.GRID_BITS)
+    room = min(n, size) + 1
     means, counts = np.empty((room, channels)), np.empty(room)
-    found = histograms.read_grids(grids, spills[np.argsort(spills[:, 0])], means, counts)
+    found = histograms.read_grids(grids, bits, spills[np.argsort(spills[:, 0])], means, counts)
     return Summary(origin + means[:found] * width, counts[:found], 0.0 if exact else width)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from fcmseg.blocks import Blocks
 from fcmseg.engine.classes import Classes
 from fcmseg.engine.fitting import classes_to_expect, fit_classes
+from fcmseg.engine.methods.method import method_named
 from fcmseg.engine.sample_sets import BinnedSets
 from fcmseg.engine.samples import BlockSamples, Coordinates, Samples
 from fcmseg.engine.settings import Settings
@@ -33,7 +34,8 @@ class OfPixels(Clusterable[Prepared]):
         return PixelTally(color_space, strict)
 
     def fit(self, samples: Blocks[Samples], space: ImageSpace, settings: Settings) -> Fitted:
-        sets = BinnedSets(BlockSamples(samples, space.coordinates()), classes_to_expect(settings))
+        source = BlockSamples(samples, space.coordinates())
+        sets = BinnedSets(source, classes_to_expect(settings), method_named(settings.method).thins)
         given = space.start_at(settings.init) if settings.centers_given else None
         fit = fit_classes(sets, settings, given, space.unit)
         return Fitted(self, fit, fit.classes.centers, samples)

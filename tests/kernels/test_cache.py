@@ -57,7 +57,8 @@ def compiled(*arguments, **options):
 assert len(compiled(image)) > 10
 assert compiled(image, color_space="lab") == ["to_lab"]
 assert compiled(image * np.uint16(257)) == ["load_rgb"]
-assert compiled(image * np.uint16(257), color_space="lab", method="hcm") in ([], ["advance_once"])
+mixed = compiled(image * np.uint16(257), color_space="lab", method="hcm")
+assert set(mixed) <= {"advance_once", "write_near_ties"}
 """
     environment = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path)}
     subprocess.run([sys.executable, "-c", program], env=environment, check=True)

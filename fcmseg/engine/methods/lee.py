@@ -59,6 +59,8 @@ def _closest(dims: int, floor: float) -> Iteration:
 
 
 class Lee(Method):
+    thins = False
+
     def iteration(self, dims: int, m: float, floor: float = 0.0) -> Iteration:
         return replace(
             fuzzy(dims, m),

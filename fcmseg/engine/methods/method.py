@@ -20,6 +20,8 @@ USE_PFCM = 'its centres do not repel each other, as those of method="pfcm" do'
 class Method(ABC):
     name: str
 
+    thins = True  # it may search on a sample, since `Solver.solve` checks what that has missed
+
     @abstractmethod
     def iteration(self, dims: int, m: float, floor: float = 0.0) -> Iteration:
         """Its distance, rule, sums, update and state. A saved model labels by this too."""

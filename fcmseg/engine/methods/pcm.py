@@ -57,7 +57,7 @@ class PossibilisticCMeans(WithEta):
         return replace(
             plain,
             distance=(*plain.distance, typicality.divide_by_eta),
-            rule=(typicality.possibilistic,),
+            rule=(typicality.possibilistic_at_2 if m == 2 else typicality.possibilistic,),
             state=(ETA,),
             accelerated=False,
             repels=False,
