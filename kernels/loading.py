@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from fcmseg.kernels.arithmetic import minimum
 from fcmseg.kernels.passes import Reading
 from fcmseg.kernels.tiles import Step, Tile, step, typed_by
-from fcmseg.kernels.views import Array
+from fcmseg.kernels.views import Array, on_stack
 
 ALL = np.empty(0, np.uint8)  # as weights or as a mask: every sample counts once
 
@@ -54,12 +55,19 @@ def load_grey(tile: Tile) -> None:
 
 @typed_by("values")
 def load_bands(tile: Tile) -> None:
-    channels, wide = tile.values.shape[1], tile.wide
-    for channel in range(channels):
-        source, row = tile.values[tile.first][channel:], tile.coordinates[channel]
-        offset, scale = wide(tile.scaling[0, channel]), wide(tile.scaling[1, channel])
+    """Only a constant stride vectorises, so bands are first copied into a row, two at a time."""
+    channels, wide, source = tile.values.shape[1], tile.wide, tile.values[tile.first]
+    pairs = on_stack(source.dtype, 2 * tile.length)
+    for pair in range(0, channels, 2):
+        first = minimum(pair, channels - 2)
+        own, scaling = source[first:], tile.scaling
         for k in range(tile.count):
-            row[k] = (wide(source[channels * k]) - offset) * scale
+            pairs[2 * k], pairs[2 * k + 1] = own[channels * k], own[channels * k + 1]
+        xs, ys = tile.coordinates[first], tile.coordinates[first + 1]
+        x_0, y_0 = wide(scaling[0, first]), wide(scaling[0, first + 1])
+        x_1, y_1 = wide(scaling[1, first]), wide(scaling[1, first + 1])
+        for k in range(tile.count):
+            xs[k], ys[k] = (wide(pairs[2 * k]) - x_0) * x_1, (wide(pairs[2 * k + 1]) - y_0) * y_1
 
 
 @typed_by("values")

@@ -69,12 +69,12 @@ class _Attributes(AttributeTemplate):
     key = ViewType
 
     def generic_resolve(self, view: ViewType, name: str) -> Any:
-        return view.shape if name == "shape" else None
+        return {"shape": view.shape, "dtype": types.NumberClass(view.dtype)}.get(name)
 
 
 @extending.lower_getattr_generic(ViewType)
 def _attribute(context: Any, builder: Any, kind: ViewType, view: Any, name: str) -> Any:
-    return builder.extract_value(view, 1)
+    return builder.extract_value(view, 1) if name == "shape" else context.get_dummy_value()
 
 
 @extending.type_callable(len)

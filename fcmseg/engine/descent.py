@@ -35,6 +35,7 @@ class Run:
     history: list[float] = field(default_factory=list)
     shift: float = 0.0
     first_shift: float = 0.0
+    thinned_sums: Array | None = None  # of the thinned samples at the same centres, if known
 
     @property
     def objective(self) -> float:

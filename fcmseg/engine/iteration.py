@@ -1,6 +1,8 @@
 """One iteration of a method: the steps of its sweep and update, and what may be assumed of it."""
 
 import functools
+import itertools
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -83,5 +85,6 @@ def zero_sums(prototypes: Array) -> Array:
 
 def closest_pair(centers: Array) -> float:
     """The least squared distance between two centres."""
-    gaps = [((centers[:i] - centers[i]) ** 2).sum(axis=1).min() for i in range(1, len(centers))]
-    return float(min(gaps, default=np.inf))
+    points = centers.tolist()  # for a few centres, far quicker than NumPy
+    least = min(itertools.starmap(math.dist, itertools.combinations(points, 2)), default=np.inf)
+    return least * least

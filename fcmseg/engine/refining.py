@@ -145,7 +145,7 @@ class _Refining:
         centers, masses = exact.prototypes[:, : iteration.dims], exact.sums[:, [MASS]]
         slopes = masses * centers - exact.sums[:, MOMENT : MOMENT + iteration.dims]
         self.history[-1] += float(np.vdot(slopes, solved.prototypes[:, : iteration.dims] - centers))
-        return Run(solved.prototypes, estimate.sums, self.history)
+        return Run(solved.prototypes, estimate.sums, self.history, thinned_sums=after)
 
     def _by_exact_sweeps(self, prototypes: Array) -> Run:
         plan = tighter(self.plan, self.sets) if self._is_small else self.plan

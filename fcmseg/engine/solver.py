@@ -144,7 +144,8 @@ class Solver:
         """Whether the exact sums show something rare that the sample lacks, or has too much of."""
         if not (self.sets.are_of_thinned and (thinned := self.sets.thinned)):
             return False
-        own = thinned.sweep(plan.iteration, run.prototypes)
+        own = run.thinned_sums
+        own = thinned.sweep(plan.iteration, run.prototypes) if own is None else own
         missed = abs(own[:, OBJECTIVE].sum() - run.objective) * len(own)
         off = np.abs(own[:, MASS] - run.sums[:, MASS]) > OTHER_MASS * run.sums[:, MASS]
         return bool(missed > MISSED * abs(run.objective) or off.any())

@@ -118,15 +118,16 @@ def sketch(values: Array, keep: Array, bounds: Bounds, fine: bool = False) -> Su
     reading = loading.of_rows(values, keep, origin, scale, GRID_CHANNELS, np.float32)
     # Integer sums do not depend on how they are split, so each thread takes one grid.
     parts = threads.spans(n, min(1 << 24, max(SPAN, n // threads.count())))
-    grids = np.zeros((len(parts), size), np.int64)
+    grids = np.empty((len(parts), size), np.int64)
 
     def count_part(part: int) -> Array:
         (start, stop), tiles = parts[part], Pass(reading)
+        grids[part] = 0  # a page from `np.zeros` would fault twice: when read, and when written
         spills = np.empty((stop - start >> histograms.SPILL_BITS, 2), np.int64)
         return spills[: histograms.count_grid(tiles.tile, start, stop, bits, grids[part], spills)]
 
     spills = np.concatenate(threads.each(count_part, range(len(parts))))
-    room = min(n, size) + 1
+    room = np.count_nonzero(grids) + len(spills) + 1
     means, counts = np.empty((room, channels)), np.empty(room)
     found = histograms.read_grids(grids, bits, spills[np.argsort(spills[:, 0])], means, counts)
     return Summary(origin + means[:found] * width, counts[:found], 0.0 if exact else width)

@@ -103,16 +103,16 @@ def _jpeg(image: Any, data: bytes, path: Path) -> Array:
     quick = image.mode in ("L", "RGB") and data.endswith(b"\xff\xd9")
     values = np.asarray(imagecodecs.jpeg8_decode(data)) if quick else _with_pillow(image)
     # Both accept a hole, and where data are missing they end in flat grey.
-    if (values[-1, -1] == 128).all() or _HOLE in data[_scans_of(image, data)]:
+    if (values[-1, -1] == 128).all() or _has_run_of_zeros(image, data):
         imported("fcmseg.io.formats.gdal").check_jpeg(path)
     return values
 
 
-def _scans_of(image: Any, data: bytes) -> slice:
-    """The part of a JPEG between its metadata, which are often padded with zeros, and its end."""
-    start = sum(4 + len(content) for _, content in image.applist)
-    start = data.find(b"\xff\xda", start)
-    return slice(start, data.find(b"\xff\xd9", start))
+def _has_run_of_zeros(image: Any, data: bytes) -> bool:
+    """In a JPEG's scans: between its metadata, which are often padded with zeros, and its end."""
+    start = data.find(b"\xff\xda", sum(4 + len(content) for _, content in image.applist))
+    hole = data.find(_HOLE, start)
+    return hole >= 0 and data.find(b"\xff\xd9", start, hole) < 0
 
 
 def _netpbm(image: Any, data: bytes) -> Array:
