@@ -115,13 +115,14 @@ def folders(environments: list[Any], folder: Path, data: Path | None) -> str:
 
 
 def main() -> None:
-    from common import ROOT, missed, photo_files
+    from common import ROOT, missed, photo_files, publish
 
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("commit")
     parser.add_argument("data", type=Path, nargs="?", metavar="DATA")
     parser.add_argument("--photos", type=Path, nargs="+", help="in place of those of DATA")
     parser.add_argument("--only", nargs="+", default=[*CASES, "folders"])
+    parser.add_argument("--write", action="store_true", help="put the tables into docs/")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         archive = subprocess.check_output(["git", "archive", options.commit], cwd=ROOT)
@@ -129,11 +130,10 @@ def main() -> None:
         environments = [os.environ | {"PYTHONPATH": str(path)} for path in (name, ROOT)]
         files, folder = options.photos or photo_files(options.data), Path(name, "work")
         folder.mkdir()
-        print(
-            calls(environments, folder, files, [c for c in CASES if c in options.only]), flush=True
-        )
+        if cases := [case for case in CASES if case in options.only]:
+            publish("against-calls", calls(environments, folder, files, cases), options.write)
         if "folders" in options.only:
-            print("", folders(environments, folder, options.data), sep="\n")
+            publish("against-folders", folders(environments, folder, options.data), options.write)
     sys.exit("Missed: " + "; ".join(missed) if missed else 0)
 
 

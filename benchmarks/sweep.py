@@ -33,6 +33,14 @@ SIZES = {"64x64": (64, 64), "0.26 MP": (416, 624), "2 MP": (1152, 1736), "20 MP"
 COUNTS = (2, 4, 8, 32)
 
 
+@functools.cache
+def mosaic(data: Path | None) -> Image.Image:
+    """Twelve video frames, on which no setting was chosen."""
+    files = sorted((data / "fire").glob("*/*.jpg"))[::4] if data else photo_files(data)
+    frames = [resized(path, 1080, 1920) for path in itertools.islice(itertools.cycle(files), 12)]
+    return Image.fromarray(np.vstack([np.hstack(frames[i : i + 3]) for i in range(0, 12, 3)]))
+
+
 @functools.lru_cache(4)
 def kinds(data: Path | None, size: str) -> dict[str, Array]:
     rng, (height, width) = np.random.default_rng(0), SIZES[size]
@@ -41,7 +49,7 @@ def kinds(data: Path | None, size: str) -> dict[str, Array]:
         np.ix_(np.arange(height) * 16 // height, np.arange(width) * 16 // width)
     ]
     return {
-        "photo": resized(photo_files(data)[0], height, width),
+        "photo": np.array(mosaic(data).resize((width, height), Image.Resampling.LANCZOS)),
         "flat drawing": inks[blocks],
         "uniform noise": rng.integers(0, 256, shape, np.uint8),
         "Gaussian noise": np.clip(128 + 25 * rng.standard_normal(shape, np.float32), 0, 255).astype(

@@ -94,6 +94,7 @@ class _Refining:
             # No other sample can then have changed its class, so the answer is exact.
             if are_all and moved <= reach and solved.shift <= plan.tolerance:
                 self.history[-1] += solved.objective - solved.history[0]
+                solved.sums[:, OBJECTIVE] = self.history[-1] / len(prototypes)  # not the ties' own
                 return Run(prototypes, solved.sums, self.history, solved.shift)
             if run.shift <= plan.tolerance:
                 return run

@@ -1,9 +1,13 @@
 import numpy as np
 import pytest
-from helpers import COLORS, photo, scene, truth
+from helpers import COLORS, photo, same_groups, scene, truth
+from hypothesis import given
+from hypothesis.extra.numpy import array_shapes, arrays
+from hypothesis.strategies import sampled_from
 from skimage.measure import label, regionprops
 
 import fcmseg
+from fcmseg.measure import regions
 
 
 @pytest.fixture(scope="module")
@@ -69,6 +73,14 @@ def test_regions_match_scikit_image(image):
     ]
     np.testing.assert_array_equal(found["box"], [region.bbox for region in expected])
     np.testing.assert_allclose(found["centroid"], [region.centroid for region in expected])
+
+
+@given(arrays(np.uint8, array_shapes(min_dims=2, max_dims=3), elements=sampled_from([0, 1, 255])))
+def test_any_labels_have_the_regions_of_scikit_image(labels):
+    numbers, count = regions.numbered(labels, is_volume=labels.ndim == 3)
+    expected = label(labels, background=255)
+    assert same_groups(numbers, expected) and count == expected.max()
+    np.testing.assert_array_equal(numbers == 0, labels == 255)
 
 
 @pytest.mark.parametrize("name", ["mask.png", "mask.TIF"])
