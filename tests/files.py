@@ -51,7 +51,8 @@ def dicom(path, values, **tags):
 def video(path, frames, codec, stored="yuv420p", given="rgb24", sound=False, prepare=None):
     with av.open(str(path), "w") as file:
         stream = file.add_stream(codec, 20)
-        stream.height, stream.width, stream.pix_fmt = *frames[0].shape[:2], stored
+        encoder = stream.codec_context
+        encoder.height, encoder.width, encoder.pix_fmt = *frames[0].shape[:2], stored
         track = file.add_stream("pcm_s16le", 8000, layout="mono") if sound else None
         if prepare:
             prepare(file, stream)

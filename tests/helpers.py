@@ -74,8 +74,8 @@ def write_video(path, frames, codec="mpeg4", rate=10, **options):
 
     with av.open(str(path), "w", options=options) as container:
         stream = container.add_stream(codec, rate=rate)
-        stream.height, stream.width = frames[0].shape[:2]
-        stream.bit_rate = 4_000_000
+        encoder = stream.codec_context
+        encoder.height, encoder.width, encoder.bit_rate = *frames[0].shape[:2], 4_000_000
         for pixels in frames:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, format="rgb24")))
         container.mux(stream.encode())

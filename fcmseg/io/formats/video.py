@@ -105,7 +105,7 @@ def _opened(path: Path) -> Iterator[tuple[Any, Any]]:
     with (
         decoding(path),
         path.open("rb") as file,
-        av.open(file, options=_CONTAINERS, metadata_errors="replace") as container,
+        av.open(file, options=_CONTAINERS) as container,
     ):
         cover = av.stream.Disposition.attached_pic
         streams = [stream for stream in container.streams.video if not stream.disposition & cover]
