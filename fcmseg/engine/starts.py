@@ -24,7 +24,7 @@ SAME_OPTIMUM = 0.04  # of the spread: runs that end closer than this would end a
 def usual_starts(n_classes: int) -> int:
     """Enough to end within 0.1% of the best of 30 on nearly all photos, for up to 8 classes."""
     # With many classes the optima differ little, and each start costs far more.
-    return min(max(8, 3 * n_classes), 32, max(3, 4096 // n_classes**2))
+    return min(max(8, 3 * n_classes), 32, max(6, 4096 // n_classes**2))
 
 
 def seeded(samples: Planes, centers: Array, given: int, rng: Rng) -> Array:

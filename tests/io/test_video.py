@@ -88,7 +88,7 @@ def test_a_cut_or_a_hole_never_passes(tmp_path, name, codec, sound):
 
 def test_a_header_that_counts_more_frames_than_are_shown(tmp_path):
     def with_keyframes(file, stream):
-        stream.options = {"g": "10", "bf": "0"}
+        stream.codec_context.options = {"g": "10", "bf": "0"}
 
     path = video(tmp_path / "v.mp4", NOISE, "libx264", prepare=with_keyframes)
     data = bytearray(path.read_bytes())
