@@ -20,6 +20,9 @@ FEW_ROUNDS, MOST_ROUNDS = 5, 16  # after which sweeping the exact samples is qui
 FEW_SAMPLES = 200_000  # up to here, that is so after FEW_ROUNDS
 SLOW = 0.3  # a round that leaves more of the last one's shift calls for a closer set
 FLAT = 1e-4  # of the objective: a round that gains less is not worth its sweep
+# In plain steps. A round that goes farther is on so level an objective, as that of pure noise, that
+# a sample's chance unevenness leads it.
+LEVEL = 110
 ROUNDING = 2e-8  # of an objective summed from float32
 TRUSTED = 64  # in tolerances: how far a last round may move without another exact sweep
 BINS_IN_A_RADIUS = 2.7  # with fewer, the corrected problem of a photo strays from the exact one
@@ -34,6 +37,10 @@ def refine(sets: SampleSets, plan: Plan, start: Run) -> Run:
     if not plan.iteration.continuous:
         return refining.by_near_ties(start)
     return refining.by_rounds(refining.on_narrow_bins(start).prototypes)
+
+
+def _move(start: Run, end: Run) -> float:
+    return float(np.abs(end.prototypes - start.prototypes).max())
 
 
 @dataclass
@@ -64,8 +71,12 @@ class _Refining:
             elif not self._take_closer():
                 break
             solved = self._solved(self.coarse, best)
+            if sets.are_of_thinned and _move(best, solved) > LEVEL * solved.first_shift:
+                self.sets = sets = sets.unthinned()
+                self.coarse = sets.coarse
+                solved = self._solved(self.coarse, best)
             best.shift, prototypes = solved.first_shift, solved.prototypes
-            moved = float(np.abs(prototypes - best.prototypes).max())
+            moved = _move(best, solved)
             if best.shift <= plan.tolerance:
                 is_close = moved <= TRUSTED * plan.tolerance and solved.shift < best.shift
                 return replace(best, prototypes=prototypes) if is_close else best

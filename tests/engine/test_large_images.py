@@ -87,3 +87,10 @@ def test_extrapolation_saves_most_iterations():
     quick = fcmseg.cluster(rows, init=start, m=2)
     plain = reference.fcm(rows, start, max_iter=2 * quick.n_iter, tol=0)
     assert 5 * next_move(rows, quick) < next_move(rows, plain)
+
+
+def test_pure_noise_is_not_led_astray_by_the_sample(sweeps):
+    noise = scene(0, 25, np.zeros((1000, 1400), int), [(128, 128, 128)])
+    result = fcmseg.segment(noise, 4)
+    assert sum(sweeps) < 4 * result.labels.size and next_move(noise, result) <= 0.01
+    assert not [n for n in sweeps if result.labels.size / 10 < n < result.labels.size]
