@@ -3,6 +3,7 @@ from . import plots as plots
 from . import reference as reference
 from . import relation as relation
 from .api.clustering import cluster as cluster
+from .api.from_examples import Teacher as Teacher
 from .api.from_examples import teach as teach
 from .api.many_images import fit as fit
 from .api.many_images import frames as frames
@@ -12,6 +13,7 @@ from .api.segmenting import read_labels as read_labels
 from .api.segmenting import segment as segment
 from .batch.folder import segment_folder as segment_folder
 from .batch.summary import Batch as Batch
+from .errors import Cancelled as Cancelled
 from .errors import ClusteringWarning as ClusteringWarning
 from .errors import FileError as FileError
 from .errors import InputError as InputError

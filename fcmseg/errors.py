@@ -21,6 +21,10 @@ class SetupError(RuntimeError):
     """The environment does not let fcmseg run."""
 
 
+class Cancelled(Exception):
+    """`Teacher.cancel` has stopped the work."""
+
+
 class ClusteringWarning(UserWarning):
     """The result is usable, but probably not what was hoped for."""
 

@@ -14,6 +14,7 @@ from fcmseg.errors import InputError, OptionError
 from fcmseg.image_space import ImageSpace, brightness
 from fcmseg.kernels.views import Array
 from fcmseg.options import Options, is_whole
+from fcmseg.representations.features import PLACE
 from fcmseg.representations.representation import Representation
 
 
@@ -29,6 +30,7 @@ class FitRecord:
     objective: float = float("nan")
     history: Array = field(default_factory=lambda: np.empty(0))
     scores: dict[int, float] | None = None
+    held_out: Array | None = None  # if taught: each class's overlap with marks that it had not seen
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -63,6 +65,21 @@ class BaseModel:
         return self.classes.iteration.m
 
     @property
+    def held_out(self) -> Array | None:
+        """If taught: each class's overlap with marks that it had not seen, or NaN if none were."""
+        return None if self.record.held_out is None else self.record.held_out.copy()
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        """What a taught model measures."""
+        return self.representation.features
+
+    @property
+    def uses_place(self) -> bool:
+        """Whether a pixel's class depends on where in the frame it lies."""
+        return PLACE in self.features
+
+    @property
     def image_space(self) -> ImageSpace:
         if not isinstance(self.space, ImageSpace):
             raise InputError("this model was fitted on a table, so use predict, not segment")
@@ -92,6 +109,9 @@ class BaseModel:
             centers = weights @ np.nan_to_num(self.class_centers) / weights.sum(axis=1)[:, None]
         classes = replace(self.classes, owners=merged[self.classes.owners], count=len(kept))
         record = replace(self.record, sizes=np.bincount(merged, sizes))
+        if record.held_out is not None:  # a merged class is at least as right as its worst part
+            worst = [np.fmin.reduce(record.held_out[merged == i]) for i in range(len(kept))]
+            record = replace(record, held_out=np.array(worst))
         return replace(self, names=kept, classes=classes, class_centers=centers, record=record)
 
     def misfit(self, rms: float) -> float:
@@ -149,7 +169,8 @@ class BaseModel:
     def __repr__(self) -> str:
         names = f" ({', '.join(self.names)})" if self.names else ""
         kind, channels = self.representation.kind_of_classes or self.method, self.space.channels
-        return f"<Model: {self.n_classes} {kind} classes{names}, of {channels} channels>"
+        place = ", by their place in the frame" * self.uses_place
+        return f"<Model: {self.n_classes} {kind} classes{names}, of {channels} channels{place}>"
 
 
 def checked_names(names: Sequence[str], count: int) -> tuple[str, ...]:

@@ -9,12 +9,12 @@ import numpy as np
 
 from fcmseg.blocks import Blocks
 from fcmseg.caching import cached_property
-from fcmseg.engine.classes import Classes, areas_of
+from fcmseg.engine.classes import Classes
 from fcmseg.engine.samples import Coordinates
 from fcmseg.image_space import ImageSpace
 from fcmseg.io.image import Image, Pixels
 from fcmseg.kernels.views import Array
-from fcmseg.measure import exposure, regions
+from fcmseg.measure import exposure
 from fcmseg.representations.representation import Labelled, Representation
 
 
@@ -113,16 +113,4 @@ def _added(parts: Sequence[Totals]) -> Totals:
 
 def _cleaned(min_size: int, block: LabelledBlock) -> LabelledBlock:
     pixels, before = block
-    labels = regions.without_small(before.labels, min_size, pixels.geometry.is_volume)
-    memberships = functools.partial(_agreeing, before, labels)
-    areas = areas_of(labels, len(before.areas))
-    return LabelledBlock(pixels, Labelled(labels, areas, before.error, memberships))
-
-
-def _agreeing(before: Labelled, labels: Array) -> Array:
-    """Where a label changed, its new class and its old one swap memberships."""
-    memberships = before.memberships()
-    where = np.nonzero(labels != before.labels)
-    old, new = (*where, before.labels[where]), (*where, labels[where])
-    memberships[old], memberships[new] = memberships[new], memberships[old]
-    return memberships
+    return LabelledBlock(pixels, before.cleaned(min_size, pixels.geometry.is_volume))

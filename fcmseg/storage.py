@@ -20,11 +20,11 @@ from fcmseg.kernels.views import Array
 from fcmseg.measure.exposure import N_MAIN
 from fcmseg.model import BaseModel, FitRecord
 from fcmseg.representations import catalog
-from fcmseg.representations.representation import Spec, TaughtSpec
+from fcmseg.representations.representation import LearntSpec, Spec, TaughtSpec
 
 Model = TypeVar("Model", bound=BaseModel)
 
-VERSION = 2
+VERSION = 3
 
 Count = Annotated[int, Meta(ge=0)]
 Size = Annotated[float, Meta(ge=0)]
@@ -72,6 +72,7 @@ class _Model(_Header, kw_only=True, omit_defaults=True):
     superpixels: Count
     superpixel_scales: list[float] | None = msgspec.field(name="region_scales")
     taught: TaughtSpec | None
+    learnt: LearntSpec | None = None
     image: _Image | UnsetType = UNSET
     table: _Table | UnsetType = UNSET
     bands: Annotated[tuple[Count, ...], Meta(min_length=1)] | None = None
@@ -86,6 +87,7 @@ class _Model(_Header, kw_only=True, omit_defaults=True):
     objective: float | None
     history: list[float | None]
     scores: dict[int, float | None] | None
+    held_out: list[Annotated[float, Meta(ge=0, le=1)] | None] | None = None
 
 
 def dumps(model: BaseModel) -> str:
@@ -117,6 +119,7 @@ def dumps(model: BaseModel) -> str:
         objective=record.objective,
         history=record.history.tolist(),
         scores=None if record.scores is None else {**record.scores},
+        held_out=None if record.held_out is None else record.held_out.tolist(),
     )
     fields = _with_nulls(msgspec.to_builtins(stored, str_keys=True, enc_hook=float))
     # A batch's records hash this very text, so its layout is part of the format.
@@ -160,7 +163,7 @@ def _stored_image(space: ImageSpace) -> _Image:
 def _least_version(model: BaseModel) -> int:
     """So that an older release opens the models that it can use rightly, and no others."""
     by_band = isinstance(model.space, ImageSpace) and np.ndim(model.space.offset)
-    return 2 if by_band or model.bands else 1
+    return 3 if model.representation.spec.learnt else 2 if by_band or model.bands else 1
 
 
 def _stored_table(space: TableSpace) -> _Table:
@@ -234,6 +237,7 @@ def _model(stored: _Model, kind: type[Model]) -> Model:
     classes = _classes(
         stored, representation.dims(space) if isinstance(space, ImageSpace) else space.dims
     )
+    _need(representation.n_prototypes in (0, len(classes.owners)), "weights")
     _need(not np.isnan(centers[classes.owners]).any(), "centers")
     _need(stored.names is None or len(stored.names) == count, "names")
     scores = stored.scores
@@ -247,6 +251,7 @@ def _model(stored: _Model, kind: type[Model]) -> Model:
         math.nan if stored.objective is None else stored.objective,
         np.array(stored.history, float),
         None if scores is None else {k: math.nan if v is None else v for k, v in scores.items()},
+        None if stored.held_out is None else _array(stored.held_out, "held_out", count),
     )
     return kind(
         space,

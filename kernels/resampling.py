@@ -71,6 +71,29 @@ def enlarge(patch_labels: View, size: int, start: int, stop: int, labels: View) 
 
 
 @kernel
+def interpolate(planes: View, size: int, first: int, lines: View, out: View) -> None:
+    """Bilinearly, for the rows of pixels from `first` on. `lines` is room for two whole rows."""
+    count, rows, columns = planes.shape
+    for i in range(count):
+        known = np.int64(-2)
+        for y in range(out.shape[1]):
+            place = (first + y + 0.5) / size - 0.5
+            above = np.int64(np.floor(place))
+            for row in range(maximum(above, known + 1), above + 2):
+                source, line = planes[i, minimum(maximum(row, 0), rows - 1)], lines[row & 1]
+                for phase in range(size):
+                    gap = (phase + 0.5) / size - 0.5
+                    share, side = F(np.abs(gap)), 1 if gap > 0 else -1
+                    for x in range(columns):
+                        other = source[minimum(maximum(x + side, 0), columns - 1)]
+                        line[x * size + phase] = source[x] + share * (other - source[x])
+            known, share = above + 1, F(place - above)
+            top, bottom, target = lines[above & 1], lines[known & 1], out[i, y]
+            for x in range(len(target)):
+                target[x] = top[x] + share * (bottom[x] - top[x])
+
+
+@kernel
 def follow_edges(
     image: View, size: int, origin: float, means: View, patch_labels: View, borders: View,
     farness: View, work: View, labels: View,

@@ -1,6 +1,8 @@
 """Classes from examples."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import functools
+import threading
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -9,26 +11,116 @@ import numpy as np
 from fcmseg import threads
 from fcmseg.api.many_images import is_one_image
 from fcmseg.api.models import Model
-from fcmseg.errors import InputError, warn
-from fcmseg.image_space import ImageSpace
+from fcmseg.engine.classes import areas_of
+from fcmseg.errors import Cancelled, InputError, warn
 from fcmseg.io import folders
 from fcmseg.io.image import Pixels
 from fcmseg.io.opening import is_path, open_image
+from fcmseg.kernels.labelling import LEFT_OUT
 from fcmseg.model import FitRecord
-from fcmseg.options import TeachOptions, parse, shows
+from fcmseg.options import Options, TeachOptions, parse, shows
 from fcmseg.outputs import is_output
+from fcmseg.teaching import learning, numbering, pairing
 from fcmseg.teaching import marks as mark_files
-from fcmseg.teaching import numbering, pairing
-from fcmseg.teaching.learning import learn
-from fcmseg.teaching.marked_frames import MarkedFrame, largest_patch, marked_frames
+from fcmseg.teaching.learning import Learnt, Progress
+from fcmseg.teaching.lessons import Lessons
 from fcmseg.teaching.numbering import Numbered
+
+Names = Sequence[str] | Mapping[Any, str] | None
+
+WEAK = 0.4  # an overlap with held-out marks
+
+
+class Teacher:
+    """Keeps some images' features and the last model, so that learning again is quick.
+
+    Parameters
+    ----------
+    images : an image, or a list of them
+    **options : those of `teach`
+    """
+
+    def __init__(self, images: Any, **options: Unpack[TeachOptions]) -> None:
+        self._options = checked = parse(options, TeachOptions)
+        listed = [images] if is_one_image(images, checked.stack) else list(images)
+        if not listed:
+            raise InputError("there are no images to learn from")
+        with threads.using(checked.n_threads):
+            self._lessons = Lessons([functools.partial(_opened, one, checked) for one in listed])
+        warn(*self._lessons.notes)
+        self.model: Model | None = None
+        self._learnt: Learnt | None = None
+        self._numbered: Numbered | None = None
+        self._alone, self._cancelled = threading.Lock(), threading.Event()
+
+    def learn(self, marks: Any, names: Names = None, *, progress: Progress | None = None) -> Model:
+        """Learn from all the marks so far: an image's, or a list with those of each.
+
+        `progress(stage, done, total)` is called as the work goes on.
+        """
+        self._cancelled = cancelled = threading.Event()
+
+        def check() -> None:
+            if cancelled.is_set():
+                raise Cancelled("the learning was cancelled")
+
+        def report(stage: str, done: int, total: int) -> None:
+            if progress:
+                progress(stage, done, total)
+            check()
+
+        lessons, options = self._lessons, self._options
+        with self._alone, threads.using(options.n_threads):
+            lessons.check = check
+            numbered = self._read(marks)
+            last = (
+                self._learnt
+                if self._numbered and self._numbered.classes == numbered.classes
+                else None
+            )
+            count = max(numbered.classes.values()) + 1
+            learnt = learning.learn(
+                lessons, numbered.numbers, count, options.random_state, report, last
+            )
+            record = FitRecord(learnt.sizes.astype(float), learnt.rms, held_out=learnt.held_out)
+            model = Model(
+                lessons.space, learnt.taught, learnt.classes, learnt.centers, record,
+                min_size=options.min_size, bands=options.channels,
+            )  # fmt: skip
+            listed = _listed(names, numbered, model)
+            self.model = model = model if listed is None else model.named(listed)
+            self._learnt, self._numbered = learnt, numbered._replace(numbers=[])
+        warn(*_weak_classes(model))
+        return model
+
+    def cancel(self) -> None:
+        """Make the latest `learn` raise `Cancelled`, from any thread. The last model stays."""
+        self._cancelled.set()
+
+    def _read(self, marks: Any) -> Numbered:
+        lessons, options = self._lessons, self._options
+        listed = [marks] if is_one_image(marks) else list(marks)
+        if len(listed) != len(lessons):
+            raise InputError(
+                f"there are {len(lessons)} images and {len(listed)} marks; each needs its marks"
+            )
+        found = [
+            mark_files.read(own, pixels, options.max_pixels)
+            for own, pixels in zip(listed, lessons, strict=True)
+        ]
+        numbered = numbering.numbered(found, options.unmarked, lessons.__iter__)
+        for numbers, pixels in zip(numbered.numbers, lessons, strict=True):
+            if pixels.kept is not None:
+                numbers[pixels.kept == 0] = LEFT_OUT
+        _check_classes(numbered)
+        return numbered
 
 
 @shows(TeachOptions)
 def teach(
     images: Any,
     marks: Any,
-    names: Sequence[str] | Mapping[Any, str] | None = None,
+    names: Names = None,
     **options: Unpack[TeachOptions],
 ) -> Model:
     """Learn classes from marked images, as fuzzy prototypes for each.
@@ -48,55 +140,43 @@ def teach(
     >>> teach(image, image > 99, ["paper", "chalk"]).segment(image).binary("chalk").sum().item()
     18
     """
-    checked = parse(options, TeachOptions)
-    pairs = _paired(images, marks, checked.stack)
-
-    def opened() -> Iterator[Pixels]:
-        """Anew for each pass, so as not to hold them all."""
-        return (open_image(image, checked).whole("teach") for image, _ in pairs)
-
-    with threads.using(checked.n_threads):
-        found, space = [], None
-        for pixels, (_, given) in zip(opened(), pairs, strict=True):
-            warn(*pixels.notes)
-            found.append(mark_files.read(given, pixels, checked.max_pixels))
-            if space is None or (space.channels, pixels.channels) == (1, 3):
-                space = ImageSpace.perceptual(pixels.value_range, "rgb", pixels.name)
-        assert space is not None
-        numbered = numbering.numbered(found, checked.unmarked, opened)
-        largest, frames = largest_patch(numbered.numbers), []
-        for pixels, own in zip(opened(), numbered.numbers, strict=True):
-            frames += marked_frames(pixels, space, own, largest)
-        _check_none_lost(numbered, frames)
-        learnt = learn(frames, largest, checked.random_state)
-    centers, record = space.to_values(learnt.centers), FitRecord(learnt.areas, learnt.rms)
-    model = Model(
-        space, learnt.taught, learnt.classes, centers, record,
-        min_size=checked.min_size, bands=checked.channels,
-    )  # fmt: skip
-    listed = _listed(names, numbered, model)
-    return model if listed is None else model.named(listed)
-
-
-def _paired(images: Any, marks: Any, stack: bool) -> list[tuple[Any, Any]]:
     if is_path(images) and is_path(marks) and folders.holds_images(Path(marks)):
-        return list(pairing.pairs_in(Path(images), Path(marks), is_output, stack))
-    left = [images] if is_one_image(images, stack) else list(images)
-    right = [marks] if is_one_image(marks) else list(marks)
-    if len(left) != len(right) or not left:
-        raise InputError(
-            f"there are {len(left)} images and {len(right)} marks; each image needs its marks"
+        stack = parse(options, TeachOptions).stack
+        images, marks = map(
+            list, zip(*pairing.pairs_in(Path(images), Path(marks), is_output, stack), strict=True)
         )
-    return list(zip(left, right, strict=True))
+    return Teacher(images, **options).learn(marks, names)
 
 
-def _check_none_lost(numbered: Numbered, frames: list[MarkedFrame]) -> None:
-    seen = {mark for frame in frames for mark in np.unique(frame.marks).tolist()}
-    if lost := [number for number in numbered.classes.values() if number not in seen]:
+def _opened(image: Any, options: Options) -> Pixels:
+    return open_image(image, options, copy=True).whole("teach")
+
+
+def _check_classes(numbered: Numbered) -> None:
+    present = sorted(numbered.classes.values())
+    if len(present) < 2:
+        found = f"only class {present[0]}" if present else "no class"
+        raise InputError(
+            f"the marks show {found}, and teaching needs at least two; mark the background too, "
+            "or pass unmarked=None if it is what the marks leave blank. If they are full "
+            f"masks, they follow the image no better than chance; {learning.MISPLACED}"
+        )
+    sizes = np.sum([areas_of(own, present[-1] + 1) for own in numbered.numbers], axis=0)
+    if lost := [number for number in present if not sizes[number]]:
         raise InputError(
             f"class {numbered.names.get(lost[0], lost[0])} is marked only on pixels that are left "
             "out, by nodata, mask or roi; mark it where the image has values"
         )
+
+
+def _weak_classes(model: Model) -> list[str]:
+    names = model.names or range(model.n_classes)
+    return [
+        f"class {name} was learnt weakly: it overlaps held-out marks by {overlap:.2f}; "
+        "mark more of it, and more of what it is taken for"
+        for name, overlap in zip(names, model.record.held_out, strict=True)  # type: ignore[arg-type]
+        if overlap < WEAK
+    ]
 
 
 def _listed(names: Any, numbered: Numbered, model: Model) -> Any:

@@ -1,5 +1,6 @@
 """fcmseg teach"""
 
+import math
 from pathlib import Path
 from typing import Annotated
 
@@ -46,9 +47,13 @@ def teach(
             ) from None
     model = fcmseg.teach(images, marks, flags.listed(names), **options)
     model.save(out)
-    for i, (size, color) in enumerate(zip(model.record.sizes, model.palette(), strict=False)):
+    rows = zip(model.record.sizes, model.palette(), model.record.held_out, strict=False)  # type: ignore[arg-type]
+    for i, (size, color, overlap) in enumerate(rows):
         if not size:  # a number that the marks do not use
             continue
         name = printable(model.names[i]) if model.names else ""
-        print(f"{i:>3}  {hex_of(color)}  {size:>12,.0f} pixels marked  {name}".rstrip())
+        score = "none held out" if math.isnan(overlap) else f"held out {overlap:.2f}"
+        print(f"{i:>3}  {hex_of(color)}  {size:>12,.0f} pixels marked  {score}  {name}".rstrip())
+    if model.uses_place:
+        print("It relies on a pixel's place in the frame, so give it whole, upright frames.")
     print(f"Saved {printable(out)}")

@@ -8,9 +8,16 @@ from fcmseg.representations.representation import Clusterable, Representation, S
 from fcmseg.representations.smoothing import Smoothed
 from fcmseg.representations.superpixels import Superpixels
 from fcmseg.representations.taught import Taught
+from fcmseg.representations.taught_format_1 import TaughtInFormat1
 
 # The first that takes a spec gets it.
-REPRESENTATIONS: tuple[type[Representation[Any]], ...] = (Taught, Superpixels, Smoothed, Plain)
+REPRESENTATIONS: tuple[type[Representation[Any]], ...] = (
+    Taught,
+    TaughtInFormat1,
+    Superpixels,
+    Smoothed,
+    Plain,
+)
 
 
 def from_spec(spec: Spec) -> Representation[Any]:

@@ -68,13 +68,23 @@ class Window(NamedTuple):
 
 
 def windows(pixels: Pixels, box: Box, margin: int) -> list[Window]:
-    """Cut a box of the pixels. Frames in time are taken one by one."""
-    n_axes, cuts = pixels.n_space_axes, []
+    """Cut a box of the pixels into windows that stay in the cache."""
+    n_axes = pixels.n_space_axes
     side = max(8 * margin, round(WINDOW_PIXELS ** (1 / n_axes)))  # so that margins cost little
+    wanted = [side] * (n_axes - 1) + [2 * side]  # long rows vectorise best
+    counts = [
+        max(1, round((span.stop - span.start) / own))
+        for span, own in zip(box[-n_axes:], wanted, strict=True)
+    ]
+    return cut(pixels, box, counts, margin)
+
+
+def cut(pixels: Pixels, box: Box, counts: Sequence[int], margin: int) -> list[Window]:
+    """Cut the last axes into `counts` parts. Along the others, frames are taken one by one."""
+    cuts = []
     for axis, (span, length) in enumerate(zip(box, pixels.shape, strict=True), -len(box)):
-        size, in_space = span.stop - span.start, axis >= -n_axes
-        wanted = 2 * side if axis == -1 else side  # long rows vectorise best
-        count, reach = (max(1, round(size / wanted)), margin) if in_space else (size, 0)
+        size = span.stop - span.start
+        count, reach = (counts[axis], margin) if axis >= -len(counts) else (size, 0)
         pieces = []
         for part in range(count):
             start, stop = (span.start + size * i // count for i in (part, part + 1))

@@ -46,11 +46,9 @@ class Patches:
         """What is still to be subtracted from `frame`."""
         return 0.0 if np.ndim(self.origin) else self.origin
 
-    def planes(self, coordinates: Coordinates, exposure: float = 1.0) -> Array:
+    def planes(self, coordinates: Coordinates) -> Array:
         """The patches' coordinates, as (dims, rows, columns)."""
         values = self.means.reshape(-1, self.means.shape[2])
-        if exposure != 1:
-            values = np.minimum(values * np.float32(exposure), values.max())
         at = replace(coordinates, offset=coordinates.offset - self.origin)
         return Samples(values, ALL, at).packed().planes.reshape(-1, *self.counts.shape)
 
@@ -78,11 +76,46 @@ def _shrunk(frame: Array, keep: Array, size: int, origin: Any, channels: int) ->
         )
 
     threads.over(shape[0], shrink_rows, patches.rows_in_a_job)
-    if len(keep) and (empty := counts[None] == 0).any():  # a hole must not look like an edge
-        nearest = np.arange(counts.size).reshape(empty.shape)
-        absorb(nearest, ~empty, empty, is_volume=False)
-        means[:] = means.reshape(counts.size, -1)[nearest[0]]
+    if len(keep):
+        fill_empty(means, counts)
     return patches
+
+
+def fill_empty(means: Array, counts: Array) -> None:
+    """Give each empty patch its nearest neighbour's mean: a hole must not look like an edge."""
+    if (empty := (counts == 0).reshape(-1, *counts.shape[-2:])).any():
+        nearest = np.arange(counts.size).reshape(empty.shape)
+        absorb(nearest, ~empty, empty, is_volume=counts.ndim == 3)
+        holes = np.nonzero(counts == 0)
+        means[holes] = means[np.unravel_index(nearest.reshape(counts.shape)[holes], counts.shape)]
+
+
+def interpolated(pixels: Pixels, size: int, u: Array, n_classes: int, defuzzify: str) -> Labelled:
+    """Label the pixels by the memberships `u` of the four nearest patches (0 if empty)."""
+    u, kept = u.reshape(len(u), -1, u.shape[-1]), pixels.keep.reshape(-1, pixels.shape[-1])
+    labels = np.empty(pixels.shape, np.uint8)
+    lines = labels.reshape(-1, pixels.shape[-1])
+
+    def in_rows(start: int, stop: int) -> Array:
+        out = np.empty((len(u), stop - start, lines.shape[1]), np.float32)
+        if size == 1:
+            out[:] = u[:, start:stop]
+        else:
+            resampling.interpolate(
+                u, size, start, np.empty((2, u.shape[2] * size), np.float32), out
+            )
+        return out * kept[start:stop] if len(kept) else out
+
+    def label_rows(start: int, stop: int) -> None:
+        lines[start:stop] = pick(in_rows(start, stop), defuzzify)
+
+    def memberships() -> Array:
+        out, own = np.zeros((*lines.shape, n_classes), np.float32), in_rows(0, len(lines))
+        out[..., : len(u)] = np.moveaxis(own / np.maximum(own.sum(axis=0), 1e-30), 0, -1)
+        return out.reshape(*labels.shape, n_classes)
+
+    threads.over(len(lines), label_rows, max(1, threads.SPAN // (len(u) * lines.shape[1])))
+    return Labelled(labels, areas_of(labels, n_classes), 0.0, memberships)
 
 
 def enlarged(

@@ -1,20 +1,23 @@
 """What every representation says of itself, and what the pipeline may ask of one."""
 
+import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Annotated, Any, Generic, Literal, NamedTuple, Protocol, Self, TypeVar
 
 import msgspec
+import numpy as np
 
 from fcmseg.blocks import Blocks
-from fcmseg.engine.classes import Classes
+from fcmseg.engine.classes import Classes, areas_of
 from fcmseg.engine.fitting import Fit
 from fcmseg.engine.samples import Coordinates, Samples
 from fcmseg.engine.settings import Settings
 from fcmseg.image_space import ImageSpace
 from fcmseg.io.image import Image, Pixels
 from fcmseg.kernels.views import Array
+from fcmseg.measure import regions
 from fcmseg.options import WIDEST_SMOOTH
 
 Prepared = TypeVar("Prepared")
@@ -27,13 +30,27 @@ class TaughtSpec(msgspec.Struct, frozen=True):
     scales: list[float]
 
 
+class MemberSpec(msgspec.Struct, frozen=True):
+    features: Annotated[tuple[str, ...], msgspec.Meta(min_length=1)]
+    projection: Annotated[list[list[float]], msgspec.Meta(min_length=1)]
+    weights: Annotated[list[Annotated[float, msgspec.Meta(gt=0)]], msgspec.Meta(min_length=1)]
+
+
+class LearntSpec(msgspec.Struct, frozen=True):
+    patch: Annotated[int, msgspec.Meta(ge=1, le=64)]
+    reach: Annotated[float, msgspec.Meta(ge=0, le=WIDEST_SMOOTH)]
+    axes: Annotated[int, msgspec.Meta(ge=2, le=3)]
+    members: Annotated[list[MemberSpec], msgspec.Meta(min_length=1)]
+
+
 class Spec(msgspec.Struct, frozen=True):
     """A representation as plain data: its keys in a saved model, or the options that ask for it."""
 
     smooth: int | float | Literal["auto"] = 0
     superpixels: int = 0
     superpixel_scales: list[float] | None = None  # None until they are fitted
-    taught: TaughtSpec | None = None
+    taught: TaughtSpec | None = None  # of format 1
+    learnt: LearntSpec | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +61,22 @@ class Labelled:
     areas: Array
     error: float  # Σ over the pixels of the least squared distance, in coordinates
     memberships: Callable[[], Array]  # they are large, and seldom wanted
+
+    def cleaned(self, min_size: int, is_volume: bool) -> "Labelled":
+        """Regions below `min_size` pixels join their neighbours."""
+        if min_size < 2:
+            return self
+        labels = regions.without_small(self.labels, min_size, is_volume)
+        memberships = functools.partial(self._agreeing, labels)
+        return Labelled(labels, areas_of(labels, len(self.areas)), self.error, memberships)
+
+    def _agreeing(self, labels: Array) -> Array:
+        """Where a label changed, its new class and its old one swap memberships."""
+        memberships = self.memberships()
+        where = np.nonzero(labels != self.labels)
+        old, new = (*where, self.labels[where]), (*where, labels[where])
+        memberships[old], memberships[new] = memberships[new], memberships[old]
+        return memberships
 
 
 class Preparation(NamedTuple, Generic[Prepared]):
@@ -59,6 +92,8 @@ class Representation(ABC, Generic[Prepared]):
     by_color = True  # its prototypes are colours, so they can be given to pixels one by one
     least_rms = 0.25  # in coordinates: rounding to 8 bits leaves about this distance
     kind_of_classes: str | None = None  # for a model's repr, if its method would mislead
+    features: tuple[str, ...] = ()  # what it measures of a pixel, if not just the colour
+    n_prototypes = 0  # that its own numbers are for, if it has any
 
     @classmethod
     @abstractmethod

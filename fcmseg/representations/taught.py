@@ -1,104 +1,217 @@
 """Each patch is labelled by features of its colour and surroundings, under taught prototypes."""
 
-from dataclasses import dataclass
+import functools
+import math
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from fcmseg.engine.classes import Classes
-from fcmseg.engine.samples import Coordinates, Planes
-from fcmseg.errors import OptionError
+from fcmseg import threads
+from fcmseg.engine.classes import Classes, areas_of
+from fcmseg.engine.samples import Coordinates
+from fcmseg.errors import InputError, OptionError
 from fcmseg.image_space import ImageSpace
 from fcmseg.io.image import Image, Pixels
 from fcmseg.kernels.views import Array
-from fcmseg.representations import filters
-from fcmseg.representations.features import KINDS, features, n_features
-from fcmseg.representations.patches import Patches, enlarged, patch_size, shrunk
+from fcmseg.representations import features, filters
+from fcmseg.representations.committee import Committee, Member
+from fcmseg.representations.filters import Window
+from fcmseg.representations.patches import interpolated
 from fcmseg.representations.representation import (
     Labelled,
+    LearntSpec,
+    MemberSpec,
     Preparation,
     Representation,
     Spec,
-    TaughtSpec,
 )
+from fcmseg.representations.scale_space import Bands, Runs
+from fcmseg.representations.scope import Scope, Seen, rows_in
 
-PATCHES = 130_000  # in a frame: those of 4 pixels at 1080p. Saved models depend on it
-
-
-def side_of_patches(shape: tuple[int, ...], largest: int) -> int:
-    """Teaching and applying must cut a frame into the same patches."""
-    return min(largest, patch_size(shape, PATCHES))
+STRIP = 1 << 19  # numbers of features that are held at a time
+SPECK = 5  # pixels; a smaller region is not kept, nor one that is smaller than a patch
 
 
-class PatchedFrames(NamedTuple):
-    frames: list[Patches]
+class Scoped(NamedTuple):
+    pixels: Pixels
     coordinates: Coordinates
-    is_lab: bool
-    shape: tuple[int, ...]
+    bands: Bands
+    scope: Scope
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(side.stop - side.start for side in self.pixels.core)
 
 
 @dataclass(frozen=True, eq=False)
-class Taught(Representation[PatchedFrames]):
-    kind: str  # of features
-    largest_patch: int
+class Taught(Representation[Scoped]):
+    members: tuple[Member, ...]
+    patch: int  # pixels on a side
     reach: float  # of the neighbours' vote, in patches
-    scales: Array  # of the features
+    n_axes: int = 2  # along which pixels are neighbours
 
-    needs_whole_image = "a taught model"
     by_color = False
     least_rms = 1e-9  # its coordinates are not grey levels
     kind_of_classes = "taught"
 
     @classmethod
     def from_spec(cls, spec: Spec) -> Self | None:
-        if (own := spec.taught) is None:
+        if (own := spec.learnt) is None:
             return None
-        if spec.smooth or spec.superpixels:
-            option = "smooth" if spec.smooth else "superpixels"
-            raise OptionError(
-                f"{option} does not apply to a taught model, which has a vote of its own"
-            )
-        return cls(own.kind, own.largest_patch, own.reach, np.array(own.scales))
+        refuse_other_options(spec)
+        members = (
+            Member(member.features, np.array(member.projection), np.array(member.weights))
+            for member in own.members
+        )
+        return cls(tuple(members), own.patch, own.reach, own.axes)
 
     @property
     def spec(self) -> Spec:
-        scales = self.scales.tolist()
-        return Spec(taught=TaughtSpec(self.kind, self.largest_patch, self.reach, scales))
+        members = [
+            MemberSpec(member.features, member.projection.tolist(), member.weights.tolist())
+            for member in self.members
+        ]
+        return Spec(learnt=LearntSpec(self.patch, self.reach, self.n_axes, members))
+
+    @property
+    def features(self) -> tuple[str, ...]:  # type: ignore[override]
+        return features.union(member.features for member in self.members)
+
+    @property
+    def needs_whole_image(self) -> str | None:  # type: ignore[override]
+        is_whole = features.need_whole_frame(self.features)
+        return "a taught model that looks at the whole frame" if is_whole else None
 
     def dims(self, space: ImageSpace) -> int:
-        count = len(self.scales)
-        if self.kind not in KINDS or count != n_features(self.kind, space.dims, space.is_lab):
-            raise ValueError(f"its {count} features are not those of {self.kind!r}")
-        return count
+        bands, dims = Bands(space.dims, space.is_lab), len(self.members[0].projection)
+        for names, projection, _ in self.members:
+            if unknown := [name for name in names if name not in features.FEATURES]:
+                raise ValueError(f"there is no feature {unknown[0]!r}")
+            if len(set(names)) < len(names) or projection.shape != (
+                dims,
+                features.width_of(names, bands),
+            ):
+                raise ValueError(f"its projection is not that of {', '.join(names)}")
+        if self.n_axes == 3 and (self.patch > 1 or not set(self.features) <= features.OF_VOLUMES):
+            raise ValueError("its features are not those of a volume")
+        return dims
 
-    def preparation(self, image: Image, space: ImageSpace) -> Preparation[PatchedFrames]:
-        def prepare(pixels: Pixels, at: Coordinates) -> PatchedFrames:
-            frames = shrunk(pixels, side_of_patches(pixels.shape, self.largest_patch))
-            return PatchedFrames(frames, at, space.is_lab, pixels.shape)
+    @property
+    def n_prototypes(self) -> int:  # type: ignore[override]
+        return sum(len(member.weights) for member in self.members)
 
-        return Preparation(prepare)
+    def preparation(self, image: Image, space: ImageSpace) -> Preparation[Scoped]:
+        if self.n_axes > image.n_space_axes:
+            raise InputError(
+                f"{image.name} is not a volume, but the model was taught on volumes; "
+                "teach one on single slices"
+            )
+        patch = self.patch_for(image.shape)
+        border = filters.radius(self.reach) + math.ceil(2 * self._speck / patch) + 2
+        scope = Scope(
+            features.reach_of(self.features),
+            bool(self.needs_whole_image),
+            patch,
+            self.n_axes,
+            border,
+        )
+        scoped = functools.partial(Scoped, bands=Bands(space.dims, space.is_lab), scope=scope)
+        return Preparation(scoped, scope.margin())
 
-    def label(self, prepared: PatchedFrames, classes: Classes, defuzzify: str) -> Labelled:
-        frames, at, is_lab, shape = prepared
-        memberships, error = [], 0.0
-        for patches in frames:
-            found = features(patches.planes(at), patches.counts, self.kind, is_lab)
-            u, more = self.memberships(found, patches.counts, classes)
-            memberships.append(voted(u, patches.counts, self.reach))
-            error += more
-        return enlarged(frames, memberships, error, shape, classes.count, defuzzify)
+    def patch_for(self, shape: tuple[int, ...]) -> int:
+        return self.patch
 
-    def as_samples(self, found: Array, counts: Array) -> Planes:
-        planes = found.reshape(len(found), -1) * self.scales.astype(np.float32)[:, None]
-        return Planes.of(planes, counts.reshape(-1))
+    def label(self, prepared: Scoped, classes: Classes, defuzzify: str) -> Labelled:
+        labels = np.empty(prepared.shape, np.uint8)
+        committee = self.committee(classes, prepared.bands)
+        in_window = functools.partial(
+            self._in_window, prepared, committee, classes.count, defuzzify
+        )
+        windows = prepared.scope.windows(prepared.pixels)
 
-    def memberships(self, found: Array, counts: Array, classes: Classes) -> tuple[Array, float]:
-        """Return planes of memberships for a frame's features, and its squared error."""
-        u, least = classes.summed_memberships(self.as_samples(found, counts))
-        return u.reshape(-1, *counts.shape), float(np.einsum("k,k", least, counts.reshape(-1)))
+        def label_window(window: Window) -> float:
+            labelled, core = in_window(window)
+            labels[window.write] = labelled.labels[core]
+            return labelled.error
+
+        def memberships() -> Array:
+            out = np.empty((*labels.shape, classes.count), np.float32)
+
+            def fill_window(window: Window) -> None:
+                labelled, core = in_window(window)
+                out[window.write] = labelled.memberships()[core]
+
+            threads.each(fill_window, windows)
+            return out
+
+        error = sum(threads.each(label_window, windows))
+        return Labelled(labels, areas_of(labels, classes.count), error, memberships)
+
+    def committee(self, classes: Classes, bands: Bands) -> Committee:
+        return Committee.of(self.members, classes, self.features, bands)
+
+    def at_pixels(
+        self, pixels: Pixels, patch: int, u: Array, count: int, defuzzify: str
+    ) -> Labelled:
+        """Label the pixels, from planes of their patches' memberships."""
+        return interpolated(pixels, patch, u, count, defuzzify).cleaned(
+            self._speck, self.n_axes == 3
+        )
+
+    @property
+    def _speck(self) -> int:
+        """Only where the marks have shown that single pixels do not matter."""
+        return max(SPECK, self.patch**2) if self.reach or self.patch > 1 else 0
+
+    def _in_window(
+        self, prepared: Scoped, committee: Committee, count: int, defuzzify: str, window: Window
+    ) -> tuple[Labelled, tuple[slice, ...]]:
+        """Return the labels of a little more than the window's core, and where that lies."""
+        pixels, at, bands, scope = prepared
+        seen = scope.seen(pixels, at, bands.is_lab, window)
+        u, least = _memberships(seen, self.features, committee)
+        counts, steps = seen.space.counts[seen.box], pixels.geometry.steps(self.n_axes)
+        u = _voted(u, counts, self.reaches(steps))
+        box, core = scope.in_pixels(seen.box, window)
+        labelled = self.at_pixels(pixels.part(box), scope.patch, u, count, defuzzify)
+        own = tuple(  # the patches that begin in the core
+            slice(-(-side.start // scope.patch), -(-side.stop // scope.patch))
+            for side in core[-self.n_axes :]
+        )
+        return replace(labelled, error=float((least[own] * counts[own]).sum())), core
+
+    def reaches(self, steps: tuple[float, ...]) -> tuple[float, ...]:
+        """Of the vote, along axes of this spacing."""
+        return tuple(self.reach / step for step in steps)
 
 
-def voted(u: Array, counts: Array, reach: float) -> Array:
+def refuse_other_options(spec: Spec) -> None:
+    if spec.smooth or spec.superpixels:
+        option = "smooth" if spec.smooth else "superpixels"
+        raise OptionError(f"{option} does not apply to a taught model, which has a vote of its own")
+
+
+def _memberships(seen: Seen, names: tuple[str, ...], committee: Committee) -> tuple[Array, Array]:
+    """Return planes of them, and the least squared distance."""
+    space, starts = seen.space, rows_in(seen.box)
+    shape = space.counts[seen.box].shape
+    u = np.empty((len(committee.weights), len(starts[0]) * shape[-1]), np.float32)
+    least = np.empty(u.shape[1], np.float32)
+
+    def of_rows(first: int, end: int) -> None:
+        runs = Runs(tuple(index[first:end] for index in starts), shape[-1])
+        values = features.finished(names, space.bands, features.measured(names, space, runs))
+        places = slice(first * shape[-1], end * shape[-1])
+        u[:, places], least[places] = committee.memberships(values)
+
+    features.work_out(names, space)
+    rows = max(1, STRIP // (shape[-1] * max(16, features.width_of(names, space.bands))))
+    threads.over(len(starts[0]), of_rows, rows)
+    return u.reshape(-1, *shape), least.reshape(shape)
+
+
+def _voted(u: Array, counts: Array, reaches: tuple[float, ...]) -> Array:
     used = counts > 0
-    u = filters.blur(u * used, reach)
+    u = filters.blur(u * used, reaches, range(-len(reaches), 0))
     return np.asarray(u * (used / np.maximum(u.sum(axis=0), 1e-30)))

@@ -1,214 +1,124 @@
-"""Learn classes from marked images, choosing what to look at by marks that were held out."""
+"""From marks to a taught model's parts; and quickly again, when the marks have changed a little."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from fcmseg import threads
-from fcmseg.caching import cached_property
-from fcmseg.engine.classes import Classes, pick
+from fcmseg.engine.classes import Classes
 from fcmseg.errors import InputError
-from fcmseg.kernels.labelling import LEFT_OUT
 from fcmseg.kernels.views import Array
-from fcmseg.representations.features import KINDS, n_features
-from fcmseg.representations.taught import Taught, voted
-from fcmseg.teaching import backdrop, tuning
-from fcmseg.teaching.marked_frames import MarkedFrame
+from fcmseg.representations.taught import Taught
+from fcmseg.teaching import choosing, overlaps, tuning
+from fcmseg.teaching.backdrop import with_backdrop
+from fcmseg.teaching.examples import Examples, drawn, in_squares
+from fcmseg.teaching.lessons import Lessons
+from fcmseg.teaching.overlaps import Confusion
+from fcmseg.teaching.trials import OF_ALL, Trial
+from fcmseg.teaching.tuning import Versions
 
-# These were chosen for the overlap on held-out frames of fire and sky.
-EXPOSURES = (1.0, 0.72, 1.2)  # each image also teaches how it would look darker and brighter
-ROUNDS = 2  # of guessing the backdrop, where most patches are unmarked
-ROWS = 12_000  # that are drawn to learn from
-ROWS_OF_A_FRAME = 4000  # of each class
-BALANCE = 0.7  # a class's share of the rows is its share of the marks to this power
-TRIAL_STEPS, FINAL_STEPS = 120, 600
-MOST_HELD_OUT = 6
-REACH = 2.0  # of the neighbours' vote, in patches
-NEAR_PERFECT = 0.985  # an overlap that ends the search for better features
-CLEARLY = 0.08  # held-out scores are noisy; a plainer choice must win by this much
+FIRST_STEPS, LATER_STEPS = 360, 60
+GROWTH = 2  # of the marks, after which what to look at is chosen anew
+# Kappas that are no better than chance. A few strokes of a rare class can score low, and be right.
+CHANCE_OF_MASKS, CHANCE_OF_STROKES = 0.2, 0.1
+FEWEST_JUDGED = 1000  # marked pixels of the second largest class; fewer may fail by bad luck
+
+MISPLACED = "check that each belongs to its image, and is not turned, flipped or shifted"
+
+Progress = Callable[[str, int, int], None]  # the stage, the steps done, and their total
 
 
 @dataclass(frozen=True, eq=False)
 class Learnt:
-    classes: Classes
     taught: Taught
-    centers: Array  # each class's mean, in coordinates
-    areas: Array
+    classes: Classes
+    centers: Array  # each class's mean, in the images' units
+    sizes: Array  # of its marks
+    held_out: Array
     rms: float
+    # For learning again
+    members: list[Versions]
+    chosen_on: Examples
 
 
-@dataclass(frozen=True, eq=False)
-class _Examples:
-    rows: Array  # (exposures, examples, features)
-    marks: Array
-    weights: Array  # how many patches each stands for
-    folds: Array
-
-    @classmethod
-    def joined(cls, parts: Sequence["_Examples"]) -> "_Examples":
-        rest = (
-            np.concatenate([getattr(part, name) for part in parts])
-            for name in ("marks", "weights", "folds")
-        )
-        return cls(np.concatenate([part.rows for part in parts], axis=1), *rest)
-
-    def weighing(self, areas: Array) -> "_Examples":
-        """The same, with each class standing for its area."""
-        totals = np.bincount(self.marks, self.weights)
-        return replace(self, weights=self.weights * areas[self.marks] / totals[self.marks])
-
-    def drawn(self, exposures: int, width: int, rng: np.random.Generator) -> tuple[Array, Array]:
-        totals = np.bincount(self.marks, self.weights)
-        chances = self.weights * np.maximum(totals, 1)[self.marks] ** (BALANCE - 1)
-        usable = np.flatnonzero(self.weights)
-        firsts = usable[np.unique(self.marks[usable], return_index=True)[1]]
-        picks = np.concatenate([firsts, rng.choice(len(chances), ROWS, p=chances / chances.sum())])
-        return self.rows[rng.integers(exposures, size=len(picks)), picks, :width], self.marks[picks]
-
-
-@dataclass(frozen=True)
-class _Choice:
-    kind: str
-    exposures: int  # how many of EXPOSURES to learn
-    reach: float = 0.0
-
-
-def learn(frames: list[MarkedFrame], largest: int, seed: int | None) -> Learnt:
-    marked = np.sum(
-        [np.zeros(256), *(np.bincount(frame.marks.ravel(), minlength=256) for frame in frames)],
-        axis=0,
+def learn(
+    lessons: Lessons, numbers: Sequence[Array], n_classes: int, seed: int | None,
+    progress: Progress, last: Learnt | None,
+) -> Learnt:  # fmt: skip
+    """`numbers` are each image's marks."""
+    rng, total, done = (
+        np.random.default_rng(seed),
+        choosing.most_steps(lessons) + 1,
+        itertools.count(1),
     )
-    present = np.flatnonzero(marked[:LEFT_OUT])
-    if len(present) < 2:
-        found = f"only class {present[0]}" if len(present) else "no class"
-        raise InputError(
-            f"the marks show {found}, and teaching needs at least two; mark the background too, "
-            "or pass unmarked=None if it is what the marks leave blank"
+    examples, own_seed = drawn(numbers, n_classes, lessons, rng), int(rng.integers(1 << 32))
+    progress("Learning", 0, total)
+    if last and _are_alike(examples, last.chosen_on):
+        members, reach, steps, chosen_on = (
+            last.members,
+            last.taught.reach,
+            LATER_STEPS,
+            last.chosen_on,
         )
-    learner = _Learner(frames, largest, int(present[-1]) + 1, seed)
-    examples = given = learner.examples_of(frames)
-    choice = learner.choose(given)
-    sparse = 2 * marked[:LEFT_OUT].sum() < sum(
-        np.count_nonzero(frame.patches.counts) for frame in frames
-    )
-    for _ in range(ROUNDS * sparse):
-        filled, areas = backdrop.guessed(frames, *learner.learn(examples, choice, 2 * TRIAL_STEPS))
-        examples = _Examples.joined(
-            [given.weighing(areas), learner.examples_of(filled).weighing(areas)]
+        trial = Trial.of(lessons, examples, last.taught.patch, members)
+    else:
+        choice = choosing.choose(
+            lessons, examples, own_seed, lambda: progress("Learning", next(done), total)
         )
-    return _measured(frames, *learner.learn(examples, choice, FINAL_STEPS))
-
-
-def _measured(frames: list[MarkedFrame], classes: Classes, taught: Taught) -> Learnt:
-    sums, areas, error = np.zeros((256, frames[0].coordinates.dims)), np.zeros(256), 0.0
-    for frame in frames:
-        counts, marks = frame.patches.counts, frame.marks.ravel()
-        error += taught.memberships(frame.features(taught.kind), counts, classes)[1]
-        areas += np.bincount(marks, counts.ravel(), 256)
-        for column, plane in enumerate(frame.patches.planes(frame.coordinates)):
-            sums[:, column] += np.bincount(marks, (plane * counts).ravel(), 256)
-    with np.errstate(invalid="ignore"):
-        centers = (sums / areas[:, None])[: classes.count]
+        trial, members, reach, steps, chosen_on = *choice[:3], FIRST_STEPS, examples
+        lessons.keep_only(trial.patch)
+    shares = trial.likely_shares(members)
+    trial = with_backdrop(trial, members, shares)
+    members = trial.learn(members, shares, steps, own_seed)
+    weights = _weights(trial, members, reach, shares)
+    held_out = Confusion.total(trial.held_out(members, reach, shares, weights))
+    _check_not_chance(trial, members, shares, held_out)
+    own, classes = tuning.joined(members, OF_ALL, weights)
+    taught = Taught(own, trial.patch, reach, lessons.n_axes)
+    centers, rms = _centers(lessons, examples), trial.rms(members)
+    progress("Learning", total, total)
     return Learnt(
-        classes, taught, centers, areas[: classes.count], float(np.sqrt(error / areas.sum()))
+        taught, classes, centers, examples.sizes, held_out.overlaps, rms, members, chosen_on
     )
 
 
-@dataclass(frozen=True, eq=False)
-class _Learner:
-    frames: list[MarkedFrame]
-    largest: int
-    n_classes: int
-    seed: int | None
+def _are_alike(now: Examples, then: Examples) -> bool:
+    same_folds = (now.n_folds, now.by_frame) == (then.n_folds, then.by_frame)
+    same_classes = np.array_equal(now.sizes > 0, then.sizes > 0)
+    return same_folds and same_classes and 1 / GROWTH < now.sizes.sum() / then.sizes.sum() < GROWTH
 
-    @cached_property
-    def by_image(self) -> bool:
-        """Whole images are held out if either half shows every class; else, squares of each."""
-        shown = [set(np.unique(frame.marks).tolist()) - {LEFT_OUT} for frame in self.frames]
-        return set().union(*shown[::2]) == set().union(*shown[1::2])
 
-    def folds(self, index: int) -> Array:
-        marks = self.frames[index].marks
-        if self.by_image:
-            return np.full(marks.shape, index % 2)
-        rows, columns = (np.arange(n) * 8 // n for n in marks.shape)
-        folds = ((rows[:, None] + columns) % 2).ravel()
-        for mark in np.setdiff1d(marks, LEFT_OUT):
-            where = np.flatnonzero(marks == mark)
-            if not 0.2 < folds[where].mean() < 0.8:  # a short stroke is cut in two
-                folds[where] = np.arange(len(where)) * 2 // len(where)
-        return np.asarray(folds.reshape(marks.shape))
+def _centers(lessons: Lessons, examples: Examples) -> Array:
+    values = lessons.values(examples.places)
+    centers = np.full((len(examples.sizes), values.shape[1]), np.nan)
+    for mark in np.unique(examples.marks):
+        centers[mark] = values[examples.marks == mark].mean(axis=0)
+    return centers
 
-    def examples_of(self, frames: list[MarkedFrame]) -> _Examples:
-        most = max(200, min(ROWS_OF_A_FRAME, 10 * ROWS // len(frames)))
 
-        def draw(index: int) -> _Examples:
-            rng = np.random.default_rng(None if self.seed is None else (self.seed, index))
-            marks = frames[index].marks.ravel()
-            picks, weights = [np.empty(0, int)], [np.empty(0)]
-            for mark in np.setdiff1d(marks, LEFT_OUT):
-                where = np.flatnonzero(marks == mark)
-                picks.append(rng.choice(where, min(most, len(where)), replace=False))
-                weights.append(np.full(len(picks[-1]), len(where) / len(picks[-1])))
-            chosen = np.concatenate(picks)
-            views = (frames[index].features(KINDS[-1], exposure) for exposure in EXPOSURES)
-            rows = np.stack([view.reshape(len(view), -1)[:, chosen].T for view in views])
-            return _Examples(
-                rows, marks[chosen], np.concatenate(weights), self.folds(index).ravel()[chosen]
-            )
+def _weights(trial: Trial, members: list[Versions], reach: float, shares: Array) -> Array:
+    """From the marks that were learnt. Those held out of a few images mislead more than help."""
+    examples, weights = trial.examples, np.ones(len(shares))
+    marks, u = examples.marks[examples.scored], trial.on_own_marks(members, reach)
+    if not examples.are_strokes:  # nearly all of which are right under any weights
+        weights = overlaps.best_weights(marks, u, shares)
+    return overlaps.keeping_all(marks, u, weights)
 
-        return _Examples.joined(threads.each(draw, range(len(frames))))
 
-    def learn(self, examples: _Examples, choice: _Choice, steps: int) -> tuple[Classes, Taught]:
-        rng, first = np.random.default_rng(self.seed), self.frames[0]
-        rows, marks = examples.drawn(
-            choice.exposures, n_features(choice.kind, first.coordinates.dims, first.is_lab), rng
-        )
-        classes, scales = tuning.learn(rows, marks, self.n_classes, steps, rng)
-        return classes, Taught(choice.kind, self.largest, choice.reach, scales)
-
-    def score(self, examples: _Examples, choice: _Choice) -> tuple[float, float]:
-        """The mean overlap of the classes with held-out marks, without and with a vote."""
-        n = self.n_classes
-        confusion = np.zeros((2, n * n))
-        for fold in (0, 1) if np.ptp(examples.folds) else ():
-            others = replace(examples, weights=examples.weights * (examples.folds != fold))
-            classes, taught = self.learn(others, choice, TRIAL_STEPS)
-            held = range(fold, len(self.frames), 2) if self.by_image else range(len(self.frames))
-            for index in held[:: -(-len(held) // MOST_HELD_OUT)]:
-                frame = self.frames[index]
-                counts, scored = (
-                    frame.patches.counts,
-                    (frame.marks != LEFT_OUT) & (self.folds(index) == fold),
-                )
-                u, _ = taught.memberships(frame.features(choice.kind), counts, classes)
-                for row, reach in zip(confusion, (0.0, REACH), strict=True):
-                    labels = pick(voted(u, counts, reach), "max")[scored]
-                    row += np.bincount(
-                        frame.marks[scored].astype(int) * n + labels, minlength=n * n
-                    )
-        if not confusion.any():  # too few marks to hold any out
-            return 1.0, 1.0
-        tables = confusion.reshape(2, n, n)
-        right, marked = tables.diagonal(axis1=1, axis2=2), tables[0].sum(axis=1) > 0
-        overlaps = right / np.maximum(tables.sum(axis=1) + tables.sum(axis=2) - right, 1)
-        plain, with_vote = overlaps[:, marked].mean(axis=1)
-        return float(plain), float(with_vote)
-
-    def choose(self, examples: _Examples) -> _Choice:
-        """The plainest features that leave nothing to gain are the safest on other images."""
-        # Colour against the frame's is just colour, until there are frames to compare.
-        kinds = KINDS if self.by_image else KINDS[:-1]
-        scores: dict[_Choice, tuple[float, float]] = {}
-        for kind in kinds:
-            # Other exposures do harm where the classes differ in brightness alone.
-            for exposures in (len(EXPOSURES), 1)[: 1 + (kind in (kinds[0], kinds[-1]))]:
-                choice = _Choice(kind, exposures)
-                plain, with_vote = scores[choice] = self.score(examples, choice)
-                if max(plain, with_vote) >= NEAR_PERFECT:
-                    return replace(choice, reach=0.0 if plain >= with_vote else REACH)
-        richest = _Choice(kinds[-1], len(EXPOSURES))
-        choice = max(scores, key=lambda key: max(scores[key]) + CLEARLY * (key == richest))
-        plain, with_vote = scores[choice]
-        return replace(choice, reach=0.0 if plain > with_vote + CLEARLY / 2 else REACH)
+def _check_not_chance(
+    trial: Trial, members: list[Versions], shares: Array, held_out: Confusion
+) -> None:
+    examples = trial.examples
+    chance = CHANCE_OF_STROKES if examples.are_strokes else CHANCE_OF_MASKS
+    if np.sort(examples.sizes)[-2] < FEWEST_JUDGED or (kappa := held_out.kappa) >= chance:
+        return
+    if examples.by_frame:  # the images may just be unlike each other
+        again = Trial.of(trial.lessons, in_squares(examples, trial.lessons), trial.patch, members)
+        fresh = again.learn([own.candidate for own in members], shares, choosing.STEPS, 0)
+        if Confusion.total(again.held_out(fresh, 0.0, shares)).kappa >= 2 * chance:
+            return
+    raise InputError(
+        f"the marks were learnt no better than chance (a kappa of {kappa:.2f} where they were held "
+        f"out); {MISPLACED}"
+    )

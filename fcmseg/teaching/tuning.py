@@ -1,78 +1,154 @@
-"""Fuzzy prototypes for classes that are known: FCM within each, then tuned to tell them apart."""
+"""Learn a member: a projection of its features, and prototypes there that tell the classes apart.
+
+It raises the log of each example's membership of its own class under FCM's rule, by Adam. Several
+versions, each from other examples, are learnt side by side.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fcmseg.engine.classes import Classes
-from fcmseg.engine.fitting import fit_classes
 from fcmseg.engine.methods.fcm import FCM
-from fcmseg.engine.sample_sets import DrawnSets
-from fcmseg.engine.samples import Planes
-from fcmseg.engine.settings import Settings
 from fcmseg.kernels.views import Array
+from fcmseg.representations import features
+from fcmseg.representations.committee import Member
+from fcmseg.representations.scale_space import Bands
+from fcmseg.teaching.candidates import Candidate
 
-# These were chosen for the overlap on held-out frames of fire and sky.
-PER_CLASS = 20
-MOST_PROTOTYPES = 160
+DIMS = 12
+PER_CLASS, MOST_PROTOTYPES = 8, 96
 POWER = 3  # of 1 / distance in a membership, which makes m = 4/3
-BATCH = 512  # rows in a step of Adam
-RATE = 0.03  # its first step, in deviations
-JITTER = 0.15  # in deviations: noise that keeps the borders between classes simple
-FORGIVEN = 0.05  # caps what one wrong mark can cost
+BATCH = 256  # examples in a step
+TURNS = 12  # that each drawn example has, on average
+FEWEST_ROWS = 2048
+RATE = 0.03  # the first step, in deviations
+NEAREST = 0.2  # is added to each squared distance, so that no slope is infinite
+FORGIVEN = 0.02  # caps what one wrong mark can cost
+LEAST_DEVIATION = 0.02  # below this, a feature varies by rounding alone
+# How other images may differ: the range of exposure, and the deviations of log contrast and of tint
+EXPOSURES, CONTRAST, TINT = (0.7, 1.2), 0.08, 0.04
+
+
+@dataclass(frozen=True, eq=False)
+class Versions:
+    candidate: Candidate
+    mean: Array  # of each feature, as a column
+    deviation: Array
+    projections: Array  # (versions, dims, features), of standardised features
+    prototypes: Array  # (versions, prototypes, dims)
+    owners: Array
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        return self.candidate.features
+
+
+def joined(
+    members: Sequence[Versions], version: int, weights: Array
+) -> tuple[tuple[Member, ...], Classes]:
+    """One version of each, as a model holds them. `weights` are the classes'."""
+    found, prototypes = [], []
+    for own in members:
+        projection = own.projections[version] / own.deviation.T
+        found.append(Member(own.features, projection, weights[own.owners]))
+        prototypes.append(own.prototypes[version] + (projection.astype(float) @ own.mean).T)
+    owners, iteration = (
+        np.concatenate([own.owners for own in members]),
+        FCM.iteration(DIMS, 1 + 1 / POWER),
+    )
+    return tuple(found), Classes(FCM, iteration, np.concatenate(prototypes), owners, len(weights))
 
 
 def learn(
-    rows: Array, marks: Array, n_classes: int, steps: int, rng: np.random.Generator
-) -> tuple[Classes, Array]:
-    """Return prototypes for `rows` of the classes `marks`, and the scale of each feature."""
-    mean, deviation = rows.mean(axis=0), rows.std(axis=0)
-    deviation = np.maximum(deviation, 0.05)  # below this, a feature varies by rounding alone
-    standard = np.asarray((rows - mean) / deviation, np.float32)
+    start: Candidate | Versions, bands: Bands, values: Array, marks: Array, chances: Array,
+    steps: int, rng: np.random.Generator,
+) -> Versions:  # fmt: skip
+    """`values` are measured features, and `chances` say how often each version draws an example."""
+    names, _, varied = start if isinstance(start, Candidate) else start.candidate
+    count = max(FEWEST_ROWS, steps * BATCH // TURNS)
+    picks = np.array([_drawn(own, marks, count, rng) for own in chances])
+    rows = values.take(picks.ravel(), axis=1)
+    rows = features.finished(names, bands, _varied(names, bands, rows, rng) if varied else rows)
+    if isinstance(start, Candidate):
+        start = _begun(start, rows.reshape(-1, *picks.shape), marks[picks], rng)
+    rows -= start.mean
+    rows /= start.deviation
+    return _tuned(start, rows.reshape(-1, *picks.shape).swapaxes(0, 1), marks[picks], steps, rng)
+
+
+def _drawn(chances: Array, marks: Array, count: int, rng: np.random.Generator) -> Array:
+    """Evenly along the running sum, and at least one of each class."""
+    total, usable = np.cumsum(chances), np.flatnonzero(chances)
+    picks = np.searchsorted(total, (np.arange(count) + rng.random()) * (total[-1] / count))
+    firsts = usable[np.unique(marks[usable], return_index=True)[1]]
+    return rng.permutation(np.concatenate([firsts, rng.permutation(picks)[len(firsts) :]]))
+
+
+def _varied(names: tuple[str, ...], bands: Bands, rows: Array, rng: np.random.Generator) -> Array:
+    """As each would look in another image."""
+    count = rows.shape[1]
+    darkest, brightest = np.log(EXPOSURES)
+    rows *= np.exp(rng.uniform(darkest, brightest, count)).astype(np.float32)
+    contrast = np.exp(CONTRAST * rng.standard_normal(count, np.float32))
+    tint = TINT * rng.standard_normal((2, count), np.float32)
+    for name, own in features.rows_of(names, bands).items():
+        if not features.FEATURES[name].is_color:
+            rows[own] *= contrast
+        elif bands.is_lab:
+            rows[own][1:3] += tint * rows[own][0]
+    return rows
+
+
+def _begun(candidate: Candidate, rows: Array, marks: Array, rng: np.random.Generator) -> Versions:
+    """The principal axes; and prototypes half way from their class's mean to some examples."""
+    mean = rows[:, -1].mean(axis=1, keepdims=True)
+    deviation = np.maximum(rows[:, -1].std(axis=1, keepdims=True), LEAST_DEVIATION)
+    standard = (rows.swapaxes(0, 1) - mean) / deviation
+    axes = np.linalg.eigh(standard[-1] @ standard[-1].T)[1].T[::-1][:DIMS]
+    projections = np.tile(np.pad(axes, [(0, DIMS - len(axes)), (0, 0)]), (len(marks), 1, 1))
     present = np.unique(marks)
     count = max(2, min(PER_CLASS, MOST_PROTOTYPES // len(present)))
-    found = [_within(standard[marks == mark], count) for mark in present]
-    owners = np.repeat(present, [len(part) for part in found]).astype(np.int64)
-    prototypes, weights = _tuned(standard, marks, np.concatenate(found), owners, steps, rng)
-    centers = (prototypes + mean / deviation) * weights
-    iteration = FCM.iteration(rows.shape[1], 1 + 1 / POWER)
-    classes = Classes(FCM, iteration, iteration.prototypes_at(centers), owners, n_classes)
-    return classes, np.asarray(weights / deviation, float)
-
-
-def _within(rows: Array, count: int) -> Array:
-    samples = Planes.of(np.array(rows.T, order="C"), np.ones(len(rows), np.float32))
-    count = min(count, len(rows))
-    settings = Settings(n_clusters=count, m=1 + 1 / POWER, n_init=1, tol=0.01)
-    return fit_classes(DrawnSets(samples, count), settings).classes.centers
+    prototypes = np.empty((len(marks), len(present), count, DIMS), np.float32)
+    for version, points in enumerate((projections @ standard).swapaxes(1, 2)):
+        for place, mark in enumerate(present):
+            own = points[marks[version] == mark]
+            prototypes[version, place] = (rng.choice(own, count) + own.mean(axis=0)) / 2
+    flat, owners = prototypes.reshape(len(marks), -1, DIMS), np.repeat(present, count)
+    return Versions(candidate, mean, deviation, projections, flat, owners)
 
 
 def _tuned(
-    rows: Array, marks: Array, start: Array, owners: Array, steps: int, rng: np.random.Generator
-) -> tuple[Array, Array]:
-    """Raise the log of each row's total membership of its own class, by Adam."""
-    unknowns = [start.astype(np.float32), np.zeros(rows.shape[1], np.float32)]  # and log weights
-    momenta, mean_squares = [np.zeros_like(unknown) for unknown in unknowns], [0.0, 0.0]
-    for step in range(1, steps + 1):
-        batch, weights = rng.integers(len(rows), size=BATCH), np.exp(unknowns[1])
-        x = (
-            rows[batch] + JITTER * rng.standard_normal((BATCH, len(weights)), np.float32)
-        ) * weights
-        v = unknowns[0] * weights
-        d = np.maximum((v * v).sum(axis=1)[:, None] + (x * x).sum(axis=1) - 2 * v @ x.T, 0) + 0.05
-        u = d.min(axis=0) / d
-        u *= u * u
-        u /= u.sum(axis=0)
-        own = u * (owners[:, None] == marks[batch])
-        right = own.sum(axis=0)
-        by_distance = (own - u * right) / ((right + FORGIVEN) * d)
-        pulled, pulls = by_distance @ x, by_distance.sum(axis=1)
+    start: Versions, rows: Array, marks: Array, steps: int, rng: np.random.Generator
+) -> Versions:
+    noise = start.candidate.jitter * rng.standard_normal((rows.shape[1], FEWEST_ROWS), np.float32)
+    ends = np.array([rows.shape[2], FEWEST_ROWS]) - BATCH
+    is_own = (start.owners[:, None] == marks[:, None]).astype(np.float32)
+    projections, v = unknowns = start.projections.copy(), start.prototypes.copy()
+    momenta, mean_squares = [0 * unknown for unknown in unknowns], [0.0, 0.0]
+    for step, (first, other) in enumerate(rng.integers(ends, size=(steps, 2)), 1):
+        x = rows[..., first : first + BATCH] + noise[:, other : other + BATCH]
+        z = projections @ x
+        d = (-2 * v) @ z
+        d += (v * v).sum(axis=2, keepdims=True) + NEAREST
+        d += (z * z).sum(axis=1, keepdims=True)
+        closeness = 1 / np.maximum(d, NEAREST)
+        u = closeness * closeness * closeness
+        u /= u.sum(axis=1, keepdims=True)
+        own = is_own[..., first : first + BATCH]
+        right = (own * u).sum(axis=1, keepdims=True)
+        by_distance = (own - right) / (right + FORGIVEN) * u * closeness
+        by_z = z * by_distance.sum(axis=1, keepdims=True) - v.swapaxes(1, 2) @ by_distance
         slopes = (
-            (pulls[:, None] * v - pulled) * weights,
-            by_distance.sum(axis=0) @ (x * x) + pulls @ (v * v) - 2 * (pulled * v).sum(axis=0),
+            by_z @ x.swapaxes(1, 2),
+            v * by_distance.sum(axis=2, keepdims=True) - by_distance @ z.swapaxes(1, 2),
         )
-        for i, slope in enumerate(slopes):
+        for i, (unknown, slope) in enumerate(zip(unknowns, slopes, strict=True)):
             momenta[i] = 0.9 * momenta[i] + 0.1 * slope
-            mean_squares[i] = 0.99 * mean_squares[i] + 0.01 * float((slope * slope).mean())
+            mean_squares[i] = (
+                0.99 * mean_squares[i] + 0.01 * float(np.vdot(slope, slope)) / slope.size
+            )
             size = (mean_squares[i] / (1 - 0.99**step)) ** 0.5 + 1e-8
-            unknowns[i] -= RATE * (1 - step / steps) / (1 - 0.9**step) / size * momenta[i]
-        unknowns[1] -= unknowns[1].mean()
-    return unknowns[0], np.exp(unknowns[1])
+            unknown -= RATE * (1 - step / steps) / (1 - 0.9**step) / size * momenta[i]
+    return replace(start, projections=projections, prototypes=v)

@@ -142,7 +142,7 @@ def test_every_damage_to_a_model_is_an_error_that_names_it(tmp_path):
         ("m", 1),
         ("m", None),
         ("method", "x"),
-        ("version", 3),
+        ("version", 4),
         ("names", ["a"]),
         ("image", {}),
         ("superpixels", 5),

@@ -1,0 +1,111 @@
+"""Choose what to look at, and at what resolution, by the marks that were held out.
+
+Scores on a few images are noisy, so a choice that costs time or trust must win by a margin.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fcmseg.kernels.views import Array
+from fcmseg.teaching import candidates
+from fcmseg.teaching.candidates import Candidate
+from fcmseg.teaching.examples import Examples
+from fcmseg.teaching.lessons import Lessons
+from fcmseg.teaching.overlaps import Confusion
+from fcmseg.teaching.trials import VOTES, Trial
+from fcmseg.teaching.tuning import Versions
+
+PATCHES = 4, 2, 1
+FEWEST_PATCHES = 200  # along a frame's shorter side
+LARGEST_FRAME = 2_200_000  # in patches, that may be looked at as a whole
+STEPS = 120
+USUAL_REACH = 0.7
+# The share of the error that may be left by finer patches, the whole frame, and one exposure
+FINER, WHOLE, UNVARIED = 0.87, 0.9, 0.6
+FINER_FOR_STROKES = 1.0
+LEAST_GAIN, NEAR_PERFECT = 0.001, 0.015  # errors
+MARGIN = 0.07  # by which a member may err more than the best, and stay
+
+
+class Choice(NamedTuple):
+    trial: Trial
+    members: list[Versions]
+    reach: float
+    error: float  # 1 less the classes' mean overlap with held-out marks
+    fold_errors: Array
+
+    def beats(self, other: "Choice", share: float) -> bool:
+        """Whether it leaves at most that share of the other's error, and wins most folds."""
+        is_better = self.error < share * other.error - LEAST_GAIN
+        return bool(is_better and (self.fold_errors <= other.fold_errors).mean() > 0.5)
+
+
+def choose(lessons: Lessons, examples: Examples, seed: int, on_step: Callable[[], None]) -> Choice:
+    """`on_step` is called after each trial."""
+    shares = examples.sizes / examples.sizes.sum()
+    patches = _patches_for(lessons)
+
+    def begun(kinds: Sequence[Candidate], patch: int) -> tuple[Trial, list[Candidate]]:
+        own = candidates.suited(kinds, lessons.bands, lessons.n_axes)
+        return Trial.of(lessons, examples, patch, own), own
+
+    def tried(trial: Trial, own: list[Candidate]) -> Choice:
+        choice = _best_of(trial, trial.learn(own, shares, STEPS, seed), shares)
+        on_step()
+        return choice
+
+    trial, usual = begun(candidates.USUAL, patches[0])
+    if examples.are_strokes:
+        shares = trial.likely_shares(trial.learn(usual, shares, STEPS // 2, seed))
+    best = tried(trial, usual)
+    for patch in patches[1:]:
+        finer = tried(*begun(usual, patch))
+        # Strokes seldom reach an edge, so they show less of what larger patches lose.
+        share = FINER_FOR_STROKES if examples.are_strokes else FINER
+        if not (finer.beats(best, share) or (examples.are_strokes and finer.error < NEAR_PERFECT)):
+            break
+        best = finer
+    patch = best.trial.patch
+    rivals: list[tuple[Sequence[Candidate], float]] = [(candidates.OF_ONE_EXPOSURE, UNVARIED)]
+    largest = max(math.prod(shape[-2:]) for shape in lessons.shapes) / patch**2
+    if examples.by_frame and lessons.n_axes == 2 and largest <= LARGEST_FRAME:
+        rivals.append((candidates.OF_WHOLE_FRAMES, WHOLE))
+    for kinds, share in rivals:
+        if best.error > LEAST_GAIN and (rival := tried(*begun(kinds, patch))).beats(best, share):
+            best = rival
+    return best
+
+
+def most_steps(lessons: Lessons) -> int:
+    return len(_patches_for(lessons)) + 2
+
+
+def _patches_for(lessons: Lessons) -> list[int]:
+    side = min(min(shape[-2:]) for shape in lessons.shapes) if lessons.n_axes == 2 else 0
+    return [patch for patch in PATCHES if patch == 1 or side >= patch * FEWEST_PATCHES]
+
+
+def _best_of(trial: Trial, members: list[Versions], shares: Array) -> Choice:
+    """Without the members that are far worse than the best, and with the best vote."""
+
+    def scored(own: list[Versions], reach: float) -> Choice:
+        folds = trial.held_out(own, reach, shares)
+        errors = np.array([1 - fold.score for fold in folds])
+        return Choice(trial, own, reach, 1 - Confusion.total(folds).score, errors)
+
+    def with_best_vote(own: list[Versions]) -> Choice:
+        votes = (scored(own, reach) for reach in VOTES if reach or trial.patch == 1)
+        return min(votes, key=lambda choice: choice.error)
+
+    # Where colour leaves nothing to gain, it is the safest on what the marks do not show.
+    if (plainest := with_best_vote(members[:1])).error < NEAR_PERFECT:
+        return plainest
+    alone = [scored([own], USUAL_REACH) for own in members]
+    best = min(alone, key=lambda choice: choice.error)
+    # The more the folds disagree, the less is known of any member.
+    margin = min(MARGIN + float(np.ptp(best.fold_errors)), 2 * best.error)
+    kept = [own.members[0] for own in alone if own.error <= best.error + margin]
+    return with_best_vote(kept)

@@ -1,0 +1,145 @@
+"""Learn members at one resolution, and score any choice of them on the marks that were held out."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from fcmseg import threads
+from fcmseg.caching import cached_property
+from fcmseg.kernels.views import Array
+from fcmseg.representations import features
+from fcmseg.representations.committee import Committee
+from fcmseg.teaching import tuning
+from fcmseg.teaching.candidates import Candidate
+from fcmseg.teaching.examples import Examples
+from fcmseg.teaching.lessons import Lessons, Places
+from fcmseg.teaching.overlaps import Confusion, amounts_of
+from fcmseg.teaching.tuning import Versions
+
+BALANCE = 0.8  # a class's part of what is drawn is its share of the images to this power
+# A vote of each reach is judged by three voters along each axis, this many patches apart.
+VOTES = {0.0: 0, 0.7: 1, 2.1: 3}
+UNLIKE = 2  # times the squared distance within which nearly all examples have a prototype
+OF_ALL = -1  # the version that has learnt from every fold
+
+
+@dataclass(eq=False)
+class Trial:
+    lessons: Lessons
+    examples: Examples
+    patch: int
+    features: tuple[str, ...]
+    _voters: dict[tuple[int, float], Array] = field(default_factory=dict)
+    _voted: dict[tuple[Versions, float], Array] = field(default_factory=dict)
+
+    @classmethod
+    def of(
+        cls,
+        lessons: Lessons,
+        examples: Examples,
+        patch: int,
+        members: Sequence[Candidate | Versions],
+    ) -> "Trial":
+        return cls(lessons, examples, patch, features.union(own.features for own in members))
+
+    @cached_property
+    def values(self) -> Array:
+        """The examples' features, as measured."""
+        return self.lessons.measured(self.features, self.patch, self.examples.places)
+
+    def learn(
+        self, starts: Sequence[Candidate | Versions], shares: Array, steps: int, seed: int
+    ) -> list[Versions]:
+        """Of each, a version without each fold, and last one of all examples."""
+        marks, folds, bands = self.examples.marks, self.examples.folds, self.lessons.bands
+        used = folds != np.arange(self.examples.n_folds + 1)[:, None]
+        counts = np.array([np.bincount(marks, own) for own in used])
+        chances = used * shares[marks] ** BALANCE / np.maximum(counts, 1)[:, marks]
+        rows, values = features.rows_of(self.features, bands), self.values
+
+        def learn_one(number: int) -> Versions:
+            self.lessons.check()
+            start, rng = starts[number], np.random.default_rng((seed, number, steps))
+            own = np.concatenate([values[rows[name]] for name in start.features])
+            return tuning.learn(start, bands, own, marks, chances, steps, rng)
+
+        return threads.each(learn_one, range(len(starts)))
+
+    def held_out(
+        self, members: Sequence[Versions], reach: float, shares: Array, weights: Array | None = None
+    ) -> list[Confusion]:
+        """For each fold. Over them all, each class's marks count as its share of the images."""
+        examples = self.examples
+        u = np.sum([self._held_out(own, reach) for own in members], axis=0)[:, examples.scored]
+        labels = (u if weights is None else u * weights[:, None]).argmax(axis=0)
+        marks, folds = examples.marks[examples.scored], examples.folds[examples.scored]
+        amounts = amounts_of(marks, shares)
+        return [
+            Confusion.of(marks[own], labels[own], amounts[own], len(shares))
+            for own in (folds == fold for fold in range(examples.n_folds))
+        ]
+
+    def on_own_marks(self, members: Sequence[Versions], reach: float) -> Array:
+        """The memberships of the scored examples, by the versions that have seen them."""
+        return self._by_folds(members, reach, held_out=False)[:, self.examples.scored]
+
+    def likely_shares(self, members: Sequence[Versions]) -> Array:
+        """Of the images. Strokes dwell on small classes, so the unmarked pixels are counted too."""
+        examples, sizes = self.examples, self.examples.sizes
+        if examples.are_strokes:
+            u, least = self.of_unmarked(members)
+            some = features.finished(self.features, self.lessons.bands, self.values[:, ::4].copy())
+            # What is unlike every mark, as the black around a retina is, tells nothing.
+            limit = UNLIKE * np.quantile(self._memberships(members, OF_ALL, some)[1], 0.99)
+            found = np.bincount(u[:, least <= limit].argmax(axis=0), minlength=len(u))
+            sizes = sizes + examples.n_unmarked * found / max(1, len(least))
+        return np.asarray(sizes / sizes.sum())
+
+    def of_unmarked(self, members: Sequence[Versions]) -> tuple[Array, Array]:
+        """Return planes of their memberships, and their least distances."""
+        return self._memberships(members, OF_ALL, self._finished(self.examples.unmarked))
+
+    def rms(self, members: Sequence[Versions]) -> float:
+        """Of the distance to the nearest prototype, anywhere in the images."""
+        least = self._memberships(members, OF_ALL, self._finished(self.examples.anywhere))[1]
+        return float(np.sqrt(least.mean()))
+
+    def _held_out(self, member: Versions, reach: float) -> Array:
+        if (member, reach) not in self._voted:
+            self._voted[member, reach] = self._by_folds([member], reach, held_out=True)
+        return self._voted[member, reach]
+
+    def _by_folds(self, members: Sequence[Versions], reach: float, held_out: bool) -> Array:
+        """Planes of the examples' memberships after the vote; 0 for those that are not scored."""
+        examples = self.examples
+        u = np.zeros((len(examples.sizes), len(examples.marks)), np.float32)
+        signs = np.array(
+            list(itertools.product((-1, 0, 1) if reach else (0,), repeat=self.lessons.n_axes))
+        )
+        weights = np.prod(2 - np.abs(signs), axis=1, dtype=np.float32)
+        for fold in np.unique(examples.folds).tolist():
+            own = examples.scored[examples.folds[examples.scored] == fold]
+            if (fold, reach) not in self._voters:
+                moves = signs * VOTES[reach] * self.patch
+                self._voters[fold, reach] = self._finished(
+                    self.lessons.around(examples.places.part(own), moves)
+                )
+            votes = self._memberships(
+                members, fold if held_out else OF_ALL, self._voters[fold, reach]
+            )[0]
+            u[:, own] = np.einsum(
+                "ckv,v->ck", votes.reshape(len(u), -1, len(weights)), weights / weights.sum()
+            )
+        return u
+
+    def _memberships(
+        self, members: Sequence[Versions], version: int, values: Array
+    ) -> tuple[Array, Array]:
+        own, classes = tuning.joined(members, version, np.ones(len(self.examples.sizes)))
+        return Committee.of(own, classes, self.features, self.lessons.bands).memberships(values)
+
+    def _finished(self, places: Places) -> Array:
+        values = self.lessons.measured(self.features, self.patch, places)
+        return features.finished(self.features, self.lessons.bands, values)
