@@ -29,7 +29,7 @@ from fcmseg.engine.methods import METHODS
 
 Call = Callable[[Any], Any]
 WITH_A_TARGET = "hcm", "pcm", "lee", "pcm1", "pfcm", "gk"
-FOREST, SHORTCUT = "trainable segmentation", ", 1080p, by patches"
+SHORTCUT = ", 1080p, by patches"
 HEADER = "", "time", "against", "ratio (target)"
 
 
@@ -281,7 +281,6 @@ def images(data: Path | None) -> str:
 
 
 def neighbourhoods(data: Path | None) -> str:
-    from quality import forest
     from skimage.segmentation import slic
 
     frames = full_hd(data)
@@ -289,30 +288,18 @@ def neighbourhoods(data: Path | None) -> str:
         np.clip(x + np.random.default_rng(0).normal(0, 25, x.shape), 0, 255).astype(np.uint8)
         for x in frames
     ]
-    marks = plain(frames[0], superpixels=True).binary()
-    seconds, model = once(
-        lambda: fcmseg.teach([frames[0], frames[0][:, ::-1]], [marks, marks[:, ::-1]])
-    )
-    # At 1080p, superpixels see patches of 8 pixels a side, and a taught model of 4.
-    eighths, quarters = ([np.array(Image.fromarray(x).reduce(n)) for x in frames] for n in (8, 4))
-    small = [(quarters[0], marks[2::4, 2::4])]
-    trees, small_model = forest(small), fcmseg.teach(*small[0])
+    # At 1080p, superpixels see patches of 8 pixels a side.
+    eighths = [np.array(Image.fromarray(x).reduce(8)) for x in frames]
     ways: dict[str, Call] = {
         '`smooth="auto"`': lambda x: plain(x, smooth="auto"),
         "`superpixels=True`": lambda x: plain(x, superpixels=True),
-        "A taught model": model.segment,
     }
-    smooth, superpixels, taught = ways.items()
+    smooth, superpixels = ways.items()
     rows = [
         versus(smooth[0] + ", 1080p", frames, smooth[1], "plain", plain, 10),
         versus(smooth[0] + ", with noise of 25", noisy, smooth[1], "plain", plain, 10),
         versus(superpixels[0] + ", 240x135", eighths, superpixels[1], "`slic`", slic, None, True),
-        versus(
-            taught[0] + ", 480x270", quarters[:1], small_model.segment, FOREST, trees, None, True
-        ),
         versus(superpixels[0] + SHORTCUT, frames, superpixels[1], "`slic`", slic, 10, True),
-        versus(taught[0] + SHORTCUT, frames[:1], taught[1], FOREST, trees, 100, True),
-        ("`teach` on two 1080p frames", duration(seconds), "", ""),
     ]
     pair = photos(data, 20)[0], photos(data, 2)[0]
     for name, way in ways.items():

@@ -1,22 +1,19 @@
 """Score the masks of fcmseg and its peers: python benchmarks/quality.py DATA"""
 
-import functools
 import runpy
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from common import Array, against, needed, read, run_parts, table
-from PIL import Image, ImageDraw
 from scipy import ndimage
-from skimage import color, feature, future, segmentation
+from skimage import color, segmentation
 
 import fcmseg
 
 NOISE_TARGETS = (0.993, 0.975, 0.96, 0.99, 0.992, 0.985)
 SEEDS = range(100, 110)
-Pair = tuple[Array, Array]
 
 
 def median_first(image: Array, count: int, **options: Any) -> Array:
@@ -123,108 +120,5 @@ def photos(data: Path | None) -> str:
     return table(("", "Rand index ↑", "covering ↑", "variation ↓"), rows)
 
 
-def tasks(data: Path, name: str) -> Iterator[tuple[list[Pair], list[Pair]]]:
-    """The pairs of image and truth to teach on, and those to score."""
-    for folder in sorted((data / "fire").iterdir()) if name == "fire" else [data / "sky"]:
-        pairs = [
-            (read(path), read(path.with_suffix(".truth.png"))[..., 0] > 127)
-            for path in sorted(folder.glob("*.jpg"))
-        ]
-        yield pairs[::3], [pair for i, pair in enumerate(pairs) if i % 3 and pair[1].any()]
-
-
-def stroked(truth: Array, rng: np.random.Generator) -> Array:
-    """Straight strokes over 1% of the pixels, begun in each class by turns, and kept within it."""
-    marks, (height, width) = np.full(truth.shape, 255, np.uint8), truth.shape
-    places = [np.argwhere(truth == value) for value in (False, True)]
-    for turn in range(2000):
-        if len(own := places[turn % 2]):
-            (y, x), angle, canvas = (
-                own[rng.integers(len(own))],
-                rng.uniform(0, np.pi),
-                Image.new("1", (width, height)),
-            )
-            dx, dy = 0.06 * width * np.cos(angle), 0.06 * width * np.sin(angle)
-            ImageDraw.Draw(canvas).line((x - dx, y - dy, x + dx, y + dy), 1, max(2, width // 400))
-            more = np.where(np.asarray(canvas) & (truth == turn % 2), np.uint8(turn % 2), marks)
-            if (more != 255).mean() > 0.01:
-                break
-            marks = more
-    return marks
-
-
-def forest(pairs: list[Pair]) -> Callable[[Array], Array]:
-    """scikit-image's trainable segmentation, with the settings of its gallery."""
-    from sklearn.ensemble import RandomForestClassifier
-
-    describe = functools.partial(
-        feature.multiscale_basic_features, edges=False, sigma_min=1, sigma_max=16, channel_axis=-1
-    )
-    rows = np.concatenate([describe(image).reshape(-1, 45) for image, _ in pairs])
-    marks = np.concatenate([truth.ravel() for _, truth in pairs]) + 1
-    trees = RandomForestClassifier(50, n_jobs=-1, max_depth=10, max_samples=0.05, random_state=0)
-    future.fit_segmenter(marks, rows, trees)
-    return lambda image: future.predict_segmenter(describe(image), trees) == 2
-
-
-def overlaps(
-    label: Callable[[Array], Array], pairs: list[Pair], exposure: float = 1
-) -> list[float]:
-    found = [(label((image * exposure).astype(np.uint8)), truth) for image, truth in pairs]
-    return [(ours & truth).sum() / (ours | truth).sum() for ours, truth in found]
-
-
-def taught(pairs: list[Pair]) -> Callable[[Array], Array]:
-    model = fcmseg.teach([image for image, _ in pairs], [marks for _, marks in pairs])
-    return lambda image: model.segment(image).binary(1)
-
-
-def teaching(data: Path | None) -> str:
-    columns = []
-    for name, target in (("fire", 0.7), ("sky", 0.89)):
-        rng, scores = np.random.default_rng(0), [[], [], []]  # type: ignore[var-annotated]
-        for lessons, scored in tasks(needed(data), name):
-            label = taught(lessons)
-            scores[0] += overlaps(label, scored)
-            scores[1] += overlaps(
-                taught([(image, stroked(truth, rng)) for image, truth in lessons]), scored
-            )
-            scores[2] += overlaps(label, scored, 0.75)
-        full, *others = map(float, np.mean(scores, axis=1))
-        goals = (target, *[round(full - 0.05, 3)] * 2)
-        columns.append(
-            [
-                against(name, s, goal, "{:.3f}")
-                for s, goal in zip((full, *others), goals, strict=True)
-            ]
-        )
-    titles = (
-        "from full masks",
-        "from strokes on 1% of the pixels",
-        "from full masks, scored at 3/4 of the exposure",
-    )
-    return table(("`teach` (target)", "fire", "sky"), zip(titles, *columns, strict=True))
-
-
-def teaching_peer(data: Path | None) -> str:
-    cells = []
-    for name, step in (("fire", 4), ("sky", 1)):
-        scores = []
-        for task in tasks(needed(data), name):
-            lessons, scored = (
-                [(image[::step, ::step], truth[::step, ::step]) for image, truth in side]
-                for side in task
-            )
-            scores += overlaps(forest(lessons), scored)
-        cells.append(f"{np.mean(scores):.3f}")
-    return table(
-        ("peer", "fire, at a quarter of its width", "sky"),
-        [("scikit-image's trainable segmentation", *cells)],
-    )
-
-
 if __name__ == "__main__":
-    run_parts(
-        __doc__,
-        {"noise": noise, "photos": photos, "teaching": teaching, "teaching-peer": teaching_peer},
-    )
+    run_parts(__doc__, {"noise": noise, "photos": photos})

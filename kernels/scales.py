@@ -38,6 +38,14 @@ def copy_runs(plane: View, starts: View, length: int, out: View) -> None:
 
 
 @kernel
+def subtract_runs(plane: View, other: View, starts: View, length: int, out: View) -> None:
+    for run in range(len(starts)):
+        source, less, target = plane[starts[run] :], other[starts[run] :], out[run * length :]
+        for k in range(length):
+            target[k] = source[k] - less[k]
+
+
+@kernel
 def slope(plane: View, starts: View, length: int, offsets: View, gains: View, out: View) -> None:
     """The size of the gradient. `gains` make up for the unequal spacing of the axes."""
     for run in range(len(starts)):
@@ -107,6 +115,14 @@ def curvatures_3d(
             skew = minimum(maximum(skew, F(-0.5)), F(0.5))
             highest[k] = mean + F(2) * spread * polynomial(np.sqrt(F(0.5) + skew), _ROOT)
             lowest[k] = mean - F(2) * spread * polynomial(np.sqrt(F(0.5) - skew), _ROOT)
+
+
+@kernel
+def to_hue_and_chroma(a: View, b: View, chroma: View) -> None:
+    """Lab's a and b become the direction of the hue, which fades near grey."""
+    for k in range(len(chroma)):
+        chroma[k] = np.sqrt(a[k] * a[k] + b[k] * b[k])
+        a[k], b[k] = a[k] / (chroma[k] + F(10)), b[k] / (chroma[k] + F(10))
 
 
 @kernel

@@ -14,9 +14,8 @@ from fcmseg.kernels import scales
 from fcmseg.kernels.stencils import barrier
 from fcmseg.kernels.views import Array
 from fcmseg.representations import filters
-from fcmseg.representations.scale_space import Bands, Runs, ScaleSpace
+from fcmseg.representations.scale_space import LEVELS, Bands, Runs, ScaleSpace
 
-LEVELS = 1, 2, 4, 8, 16  # their Gaussians have σ = 1, 2.2, 4.6, 9.2 and 18.5
 KNEE = 1.0  # of 100 for white: a few times the noise of a photo
 
 Measure = Callable[[ScaleSpace, Runs, Array], None]
@@ -41,8 +40,7 @@ def _compressed(rows: Array, bands: Bands) -> None:
 def _as_hue_and_chroma(rows: Array, bands: Bands) -> None:
     """In Lab: lightness, the direction of the hue, and chroma."""
     if bands.is_lab:
-        rows[3] = np.sqrt(rows[1] ** 2 + rows[2] ** 2)
-        rows[1:3] /= rows[3] + 10
+        scales.to_hue_and_chroma(*rows[1:])
 
 
 def _logarithms(rows: Array, bands: Bands) -> None:
@@ -56,16 +54,13 @@ def _color(space: ScaleSpace, runs: Runs, out: Array) -> None:
 
 
 def _blurred_color(level: int, space: ScaleSpace, runs: Runs, out: Array) -> None:
-    space.blurs(level, 0, runs, out)
+    space.blurs(level, runs, out)
     out[space.bands.blurred :] = 0
 
 
 def _blobs(level: int, first: int, space: ScaleSpace, runs: Runs, out: Array) -> None:
     """A difference of Gaussians, of the bands from `first` on."""
-    wider = np.empty_like(out)
-    space.blurs(level // 2, first, runs, out)
-    space.blurs(level, first, runs, wider)
-    out -= wider
+    space.differences(level, first, runs, out)
 
 
 def _edges(level: int, first: int, space: ScaleSpace, runs: Runs, out: Array) -> None:

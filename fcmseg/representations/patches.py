@@ -75,7 +75,17 @@ def _shrunk(frame: Array, keep: Array, size: int, origin: Any, channels: int) ->
             frame, keep, size, patches.frame_origin, start, stop, sums, kept, means, counts
         )
 
-    threads.over(shape[0], shrink_rows, patches.rows_in_a_job)
+    if size == 1 and not len(keep):
+        np.subtract(
+            frame,
+            patches.frame_origin,
+            out=means.reshape(frame.shape),
+            casting="same_kind",
+            dtype=np.result_type(frame, np.float32),
+        )
+        counts[:] = 1
+    else:
+        threads.over(shape[0], shrink_rows, patches.rows_in_a_job)
     if len(keep):
         fill_empty(means, counts)
     return patches

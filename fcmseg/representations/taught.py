@@ -29,7 +29,7 @@ from fcmseg.representations.representation import (
 from fcmseg.representations.scale_space import Bands, Runs
 from fcmseg.representations.scope import Scope, Seen, rows_in
 
-STRIP = 1 << 19  # numbers of features that are held at a time
+STRIP = 1 << 20  # numbers of features that are held at a time
 SPECK = 5  # pixels; a smaller region is not kept, nor one that is smaller than a patch
 
 

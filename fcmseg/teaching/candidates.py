@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from fcmseg.representations.features import FEATURES, LEVELS, OF_VOLUMES
-from fcmseg.representations.scale_space import Bands
+from fcmseg.representations.features import FEATURES, OF_VOLUMES, PLACE
+from fcmseg.representations.scale_space import LEVELS, Bands
 
 # The reach of the widest feature, by the number of axes. A volume's margin grows with its cube.
 WIDEST = {2: 80, 3: 20}
@@ -27,22 +27,23 @@ _NEAR = (
     *_at("blobs edges ridges texture", LEVELS[:3]),
 )
 _WIDE = *_NEAR, *_at("blobs edges ridges", LEVELS[3:]), "texture-8"
-_PLACE = "color", "texture", "surroundings"
+_TINTS = _at("tint-blobs tint-edges", LEVELS)
 
 USUAL = (
     Candidate(("color",), 0.4),
     Candidate(("color", "texture"), 0.2),
     Candidate((*_NEAR, *_at("tint-blobs tint-edges", LEVELS[:3])), 0.7),
     Candidate(_WIDE, 0.4),
-    Candidate((*_WIDE, *_at("tint-blobs tint-edges", LEVELS)), 0.6),
+    Candidate((*_WIDE, *_TINTS), 0.6),
 )
 # Where classes differ in brightness alone, other exposures cannot be learnt.
 OF_ONE_EXPOSURE = Candidate(("color",), 0.1, varied=False), Candidate(_NEAR, 0.2, varied=False)
-OF_WHOLE_FRAMES = (
-    Candidate(_PLACE, 0.2),
-    Candidate((*_PLACE, "contrast"), 0.2),
-    Candidate((*_WIDE, "surroundings"), 0.3),
+# These need the whole frame: its mean colour, or a way from its top.
+BY_CONTRAST = (
+    Candidate(("color", "texture", "contrast"), 0.3),
+    Candidate((*_WIDE, *_TINTS, "contrast"), 0.6),
 )
+BY_PLACE = Candidate(("color", "texture", PLACE), 0.2), Candidate((*_WIDE, PLACE), 0.3)
 
 
 def suited(candidates: Sequence[Candidate], bands: Bands, n_axes: int) -> list[Candidate]:

@@ -15,18 +15,18 @@ from fcmseg.teaching.candidates import Candidate
 from fcmseg.teaching.examples import Examples
 from fcmseg.teaching.lessons import Lessons
 from fcmseg.teaching.overlaps import Confusion
-from fcmseg.teaching.trials import VOTES, Trial
+from fcmseg.teaching.trials import Trial
 from fcmseg.teaching.tuning import Versions
 
 PATCHES = 4, 2, 1
 FEWEST_PATCHES = 200  # along a frame's shorter side
 LARGEST_FRAME = 2_200_000  # in patches, that may be looked at as a whole
-STEPS = 120
-USUAL_REACH = 0.7
+STEPS = {False: 140, True: 90}  # by whether the marks are strokes, which show less
+REACHES, USUAL_REACH = (0.0, 0.7, 2.1), 0.7  # of the vote, in patches
 # The share of the error that may be left by finer patches, the whole frame, and one exposure
-FINER, WHOLE, UNVARIED = 0.87, 0.9, 0.6
-FINER_FOR_STROKES = 1.0
-LEAST_GAIN, NEAR_PERFECT = 0.001, 0.015  # errors
+FINER, WHOLE, UNVARIED = 0.95, 0.88, 0.6
+COARSER = 0.97
+NEAR_PERFECT = 0.015  # an error
 MARGIN = 0.07  # by which a member may err more than the best, and stay
 
 
@@ -37,50 +37,55 @@ class Choice(NamedTuple):
     error: float  # 1 less the classes' mean overlap with held-out marks
     fold_errors: Array
 
+    @property
+    def is_plainest(self) -> bool:
+        return [own.features for own in self.members] == [("color",)]
+
     def beats(self, other: "Choice", share: float) -> bool:
         """Whether it leaves at most that share of the other's error, and wins most folds."""
-        is_better = self.error < share * other.error - LEAST_GAIN
+        is_better = self.error < share * other.error
         return bool(is_better and (self.fold_errors <= other.fold_errors).mean() > 0.5)
 
 
 def choose(lessons: Lessons, examples: Examples, seed: int, on_step: Callable[[], None]) -> Choice:
     """`on_step` is called after each trial."""
     shares = examples.sizes / examples.sizes.sum()
-    patches = _patches_for(lessons)
+    patches, steps = _patches_for(lessons), STEPS[examples.are_strokes]
 
     def begun(kinds: Sequence[Candidate], patch: int) -> tuple[Trial, list[Candidate]]:
         own = candidates.suited(kinds, lessons.bands, lessons.n_axes)
         return Trial.of(lessons, examples, patch, own), own
 
     def tried(trial: Trial, own: list[Candidate]) -> Choice:
-        choice = _best_of(trial, trial.learn(own, shares, STEPS, seed), shares)
+        choice = _best_of(trial, trial.learn(own, shares, steps, seed), shares)
         on_step()
         return choice
 
     trial, usual = begun(candidates.USUAL, patches[0])
     if examples.are_strokes:
-        shares = trial.likely_shares(trial.learn(usual, shares, STEPS // 2, seed))
+        shares = trial.likely_shares(trial.learn(usual, shares, steps // 2, seed))
     best = tried(trial, usual)
     for patch in patches[1:]:
         finer = tried(*begun(usual, patch))
-        # Strokes seldom reach an edge, so they show less of what larger patches lose.
-        share = FINER_FOR_STROKES if examples.are_strokes else FINER
-        if not (finer.beats(best, share) or (examples.are_strokes and finer.error < NEAR_PERFECT)):
+        # Strokes seldom reach an edge, so they cannot show what larger patches lose there.
+        if best.beats(finer, COARSER) if examples.are_strokes else not finer.beats(best, FINER):
             break
         best = finer
     patch = best.trial.patch
     rivals: list[tuple[Sequence[Candidate], float]] = [(candidates.OF_ONE_EXPOSURE, UNVARIED)]
     largest = max(math.prod(shape[-2:]) for shape in lessons.shapes) / patch**2
     if examples.by_frame and lessons.n_axes == 2 and largest <= LARGEST_FRAME:
-        rivals.append((candidates.OF_WHOLE_FRAMES, WHOLE))
+        rivals += [(candidates.BY_CONTRAST, WHOLE), (candidates.BY_PLACE, WHOLE)]
     for kinds, share in rivals:
-        if best.error > LEAST_GAIN and (rival := tried(*begun(kinds, patch))).beats(best, share):
-            best = rival
+        if not (best.is_plainest and best.error < NEAR_PERFECT):
+            rival = tried(*begun(kinds, patch))
+            is_enough = rival.is_plainest and rival.error <= min(best.error, NEAR_PERFECT)
+            best = rival if is_enough or rival.beats(best, share) else best
     return best
 
 
 def most_steps(lessons: Lessons) -> int:
-    return len(_patches_for(lessons)) + 2
+    return len(_patches_for(lessons)) + 3
 
 
 def _patches_for(lessons: Lessons) -> list[int]:
@@ -97,7 +102,7 @@ def _best_of(trial: Trial, members: list[Versions], shares: Array) -> Choice:
         return Choice(trial, own, reach, 1 - Confusion.total(folds).score, errors)
 
     def with_best_vote(own: list[Versions]) -> Choice:
-        votes = (scored(own, reach) for reach in VOTES if reach or trial.patch == 1)
+        votes = (scored(own, reach) for reach in REACHES if reach or trial.patch == 1)
         return min(votes, key=lambda choice: choice.error)
 
     # Where colour leaves nothing to gain, it is the safest on what the marks do not show.

@@ -18,7 +18,8 @@ from fcmseg.teaching.overlaps import Confusion
 from fcmseg.teaching.trials import OF_ALL, Trial
 from fcmseg.teaching.tuning import Versions
 
-FIRST_STEPS, LATER_STEPS = 360, 60
+FIRST_STEPS = {False: 500, True: 200}  # by whether the marks are strokes, which show less
+LATER_STEPS = 50
 GROWTH = 2  # of the marks, after which what to look at is chosen anew
 # Kappas that are no better than chance. A few strokes of a rare class can score low, and be right.
 CHANCE_OF_MASKS, CHANCE_OF_STROKES = 0.2, 0.1
@@ -66,7 +67,11 @@ def learn(
         choice = choosing.choose(
             lessons, examples, own_seed, lambda: progress("Learning", next(done), total)
         )
-        trial, members, reach, steps, chosen_on = *choice[:3], FIRST_STEPS, examples
+        trial, members, reach, steps, chosen_on = (
+            *choice[:3],
+            FIRST_STEPS[examples.are_strokes],
+            examples,
+        )
         lessons.keep_only(trial.patch)
     shares = trial.likely_shares(members)
     trial = with_backdrop(trial, members, shares)
@@ -115,7 +120,9 @@ def _check_not_chance(
         return
     if examples.by_frame:  # the images may just be unlike each other
         again = Trial.of(trial.lessons, in_squares(examples, trial.lessons), trial.patch, members)
-        fresh = again.learn([own.candidate for own in members], shares, choosing.STEPS, 0)
+        fresh = again.learn(
+            [own.candidate for own in members], shares, choosing.STEPS[examples.are_strokes], 0
+        )
         if Confusion.total(again.held_out(fresh, 0.0, shares)).kappa >= 2 * chance:
             return
     raise InputError(

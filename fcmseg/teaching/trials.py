@@ -1,26 +1,25 @@
 """Learn members at one resolution, and score any choice of them on the marks that were held out."""
 
-import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from fcmseg import threads
 from fcmseg.caching import cached_property
 from fcmseg.kernels.views import Array
 from fcmseg.representations import features
 from fcmseg.representations.committee import Committee
 from fcmseg.teaching import tuning
 from fcmseg.teaching.candidates import Candidate
-from fcmseg.teaching.examples import Examples
+from fcmseg.teaching.examples import NO_FOLD, Examples
 from fcmseg.teaching.lessons import Lessons, Places
 from fcmseg.teaching.overlaps import Confusion, amounts_of
 from fcmseg.teaching.tuning import Versions
 
 BALANCE = 0.8  # a class's part of what is drawn is its share of the images to this power
-# A vote of each reach is judged by three voters along each axis, this many patches apart.
-VOTES = {0.0: 0, 0.7: 1, 2.1: 3}
+# A vote is judged by nine voters, at the Gaussian's quantiles along each axis, in unlike orders.
+_QUANTILES = np.array([0, 0.28, 0.59, 0.97, 1.59, -1.59, -0.97, -0.59, -0.28])
+_VOTERS = _QUANTILES[np.outer(range(9), (1, 2, 4)) % 9]
 UNLIKE = 2  # times the squared distance within which nearly all examples have a prototype
 OF_ALL = -1  # the version that has learnt from every fold
 
@@ -59,13 +58,13 @@ class Trial:
         chances = used * shares[marks] ** BALANCE / np.maximum(counts, 1)[:, marks]
         rows, values = features.rows_of(self.features, bands), self.values
 
-        def learn_one(number: int) -> Versions:
+        found = []
+        for number, start in enumerate(starts):
             self.lessons.check()
-            start, rng = starts[number], np.random.default_rng((seed, number, steps))
             own = np.concatenate([values[rows[name]] for name in start.features])
-            return tuning.learn(start, bands, own, marks, chances, steps, rng)
-
-        return threads.each(learn_one, range(len(starts)))
+            rng = np.random.default_rng((seed, number, steps))
+            found.append(tuning.learn(start, bands, own, marks, chances, steps, rng))
+        return found
 
     def held_out(
         self, members: Sequence[Versions], reach: float, shares: Array, weights: Array | None = None
@@ -115,23 +114,19 @@ class Trial:
         """Planes of the examples' memberships after the vote; 0 for those that are not scored."""
         examples = self.examples
         u = np.zeros((len(examples.sizes), len(examples.marks)), np.float32)
-        signs = np.array(
-            list(itertools.product((-1, 0, 1) if reach else (0,), repeat=self.lessons.n_axes))
-        )
-        weights = np.prod(2 - np.abs(signs), axis=1, dtype=np.float32)
-        for fold in np.unique(examples.folds).tolist():
+        moves = _VOTERS[: None if reach else 1, : self.lessons.n_axes] * reach * self.patch
+        for fold in range(NO_FOLD, examples.n_folds):
             own = examples.scored[examples.folds[examples.scored] == fold]
+            if not len(own):
+                continue
             if (fold, reach) not in self._voters:
-                moves = signs * VOTES[reach] * self.patch
                 self._voters[fold, reach] = self._finished(
                     self.lessons.around(examples.places.part(own), moves)
                 )
             votes = self._memberships(
                 members, fold if held_out else OF_ALL, self._voters[fold, reach]
             )[0]
-            u[:, own] = np.einsum(
-                "ckv,v->ck", votes.reshape(len(u), -1, len(weights)), weights / weights.sum()
-            )
+            u[:, own] = np.einsum("ckv->ck", votes.reshape(len(u), -1, len(moves))) / len(moves)
         return u
 
     def _memberships(
