@@ -21,7 +21,7 @@ from fcmseg.teaching.tuning import Versions
 PATCHES = 4, 2, 1
 FEWEST_PATCHES = 200  # along a frame's shorter side
 LARGEST_FRAME = 2_200_000  # in patches, that may be looked at as a whole
-STEPS = {False: 140, True: 90}  # by whether the marks are strokes, which show less
+FEWEST_STEPS, EXAMPLES_FOR_A_STEP = 70, 100
 REACHES, USUAL_REACH = (0.0, 0.7, 2.1), 0.7  # of the vote, in patches
 # The share of the error that may be left by finer patches, the whole frame, and one exposure
 FINER, WHOLE, UNVARIED = 0.95, 0.88, 0.6
@@ -50,7 +50,7 @@ class Choice(NamedTuple):
 def choose(lessons: Lessons, examples: Examples, seed: int, on_step: Callable[[], None]) -> Choice:
     """`on_step` is called after each trial."""
     shares = examples.sizes / examples.sizes.sum()
-    patches, steps = _patches_for(lessons), STEPS[examples.are_strokes]
+    patches, steps = _patches_for(lessons), steps_for(examples)
 
     def begun(kinds: Sequence[Candidate], patch: int) -> tuple[Trial, list[Candidate]]:
         own = candidates.suited(kinds, lessons.bands, lessons.n_axes)
@@ -84,7 +84,12 @@ def choose(lessons: Lessons, examples: Examples, seed: int, on_step: Callable[[]
     return best
 
 
-def most_steps(lessons: Lessons) -> int:
+def steps_for(examples: Examples) -> int:
+    """Of a trial."""
+    return max(FEWEST_STEPS, len(examples.marks) // EXAMPLES_FOR_A_STEP)
+
+
+def most_trials(lessons: Lessons) -> int:
     return len(_patches_for(lessons)) + 3
 
 

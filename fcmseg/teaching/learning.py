@@ -18,8 +18,7 @@ from fcmseg.teaching.overlaps import Confusion
 from fcmseg.teaching.trials import OF_ALL, Trial
 from fcmseg.teaching.tuning import Versions
 
-FIRST_STEPS = {False: 500, True: 200}  # by whether the marks are strokes, which show less
-LATER_STEPS = 50
+FIRST, LATER = 3.5, 0.5  # times the steps of a trial: to finish a model, and to go on from one
 GROWTH = 2  # of the marks, after which what to look at is chosen anew
 # Kappas that are no better than chance. A few strokes of a rare class can score low, and be right.
 CHANCE_OF_MASKS, CHANCE_OF_STROKES = 0.2, 0.1
@@ -50,16 +49,16 @@ def learn(
     """`numbers` are each image's marks."""
     rng, total, done = (
         np.random.default_rng(seed),
-        choosing.most_steps(lessons) + 1,
+        choosing.most_trials(lessons) + 1,
         itertools.count(1),
     )
     examples, own_seed = drawn(numbers, n_classes, lessons, rng), int(rng.integers(1 << 32))
     progress("Learning", 0, total)
     if last and _are_alike(examples, last.chosen_on):
-        members, reach, steps, chosen_on = (
+        members, reach, effort, chosen_on = (
             last.members,
             last.taught.reach,
-            LATER_STEPS,
+            LATER,
             last.chosen_on,
         )
         trial = Trial.of(lessons, examples, last.taught.patch, members)
@@ -67,14 +66,15 @@ def learn(
         choice = choosing.choose(
             lessons, examples, own_seed, lambda: progress("Learning", next(done), total)
         )
-        trial, members, reach, steps, chosen_on = (
+        trial, members, reach, effort, chosen_on = (
             *choice[:3],
-            FIRST_STEPS[examples.are_strokes],
+            FIRST,
             examples,
         )
         lessons.keep_only(trial.patch)
     shares = trial.likely_shares(members)
     trial = with_backdrop(trial, members, shares)
+    steps = round(effort * choosing.steps_for(examples))
     members = trial.learn(members, shares, steps, own_seed)
     weights = _weights(trial, members, reach, shares)
     held_out = Confusion.total(trial.held_out(members, reach, shares, weights))
@@ -121,7 +121,7 @@ def _check_not_chance(
     if examples.by_frame:  # the images may just be unlike each other
         again = Trial.of(trial.lessons, in_squares(examples, trial.lessons), trial.patch, members)
         fresh = again.learn(
-            [own.candidate for own in members], shares, choosing.STEPS[examples.are_strokes], 0
+            [own.candidate for own in members], shares, choosing.steps_for(examples), 0
         )
         if Confusion.total(again.held_out(fresh, 0.0, shares)).kappa >= 2 * chance:
             return

@@ -26,7 +26,7 @@ FEWEST_ROWS = 2048
 RATE = 0.03  # the first step, in deviations
 NEAREST = 0.2  # is added to each squared distance, so that no slope is infinite
 FORGIVEN = 0.02  # caps what one wrong mark can cost
-LEAST_DEVIATION = 0.02  # below this, a feature varies by rounding alone
+NO_DEVIATION, LEAST_DEVIATION = 0.005, 0.15  # of a feature; below these, rounding alone varies it
 # How other images may differ: the range of exposure, and the deviations of log contrast and of tint
 EXPOSURES, CONTRAST, TINT = (0.7, 1.2), 0.08, 0.04
 
@@ -104,7 +104,9 @@ def _varied(names: tuple[str, ...], bands: Bands, rows: Array, rng: np.random.Ge
 def _begun(candidate: Candidate, rows: Array, marks: Array, rng: np.random.Generator) -> Versions:
     """The principal axes; and prototypes half way from their class's mean to some examples."""
     mean = rows[:, -1].mean(axis=1, keepdims=True)
-    deviation = np.maximum(rows[:, -1].std(axis=1, keepdims=True), LEAST_DEVIATION)
+    deviation = rows[:, -1].std(axis=1, keepdims=True)
+    # What did not vary here teaches nothing, and must not decide an image in which it does.
+    deviation = np.where(deviation > NO_DEVIATION, np.maximum(deviation, LEAST_DEVIATION), np.inf)
     standard = (rows.swapaxes(0, 1) - mean) / deviation
     axes = np.linalg.eigh(standard[-1] @ standard[-1].T)[1].T[::-1][:DIMS]
     projections = np.tile(np.pad(axes, [(0, DIMS - len(axes)), (0, 0)]), (len(marks), 1, 1))
