@@ -118,12 +118,14 @@ def masked(folder: Path) -> list[Pair]:
 
 def unseen(data: Path | None) -> str:
     nuclei, pages = np.load(needed(data) / "nuclei.npz"), masked(needed(data) / "pages")[::4]
+    plants = masked(needed(data) / "plants")
     cells = nuclei["image"], (nuclei["objects"] > 0).astype(np.uint8)
     top, bottom = zip(*(np.array_split(array, 2) for array in cells), strict=True)
     rows = [
         (name, *(f"{pooled(learn(lessons), scored):.3f}" for learn in (taught, forest)))
         for name, lessons, scored in (
             ("nuclei: the top half, then the bottom", [top], [bottom]),
+            ("plants: 3 photos, then 7", plants[:3], plants[3:]),
             ("ink: 3 pages, then 5", pages[:3], pages[3:]),
         )
     ]
@@ -223,13 +225,17 @@ def speed(data: Path | None) -> str:
     return table(("", "teaching", "applying", "against the forest on all pixels"), rows)
 
 
+def _square(array: Array, side: int) -> Array:
+    return np.pad(array, [(0, side)] * 2 + [(0, 0)] * (array.ndim - 2), "symmetric")[:side, :side]
+
+
 def again(data: Path | None) -> str:
     rows = []
     for field in FIELDS:
         pairs = pairs_in(needed(data), field, "taught", "strokes")[:2]
         pairs += [(x, np.full_like(truth, 255)) for x, truth in pairs_in(data, field, "scored")[:2]]
         image, marks = (
-            np.vstack([np.hstack([own[:512, :512] for own in side[i : i + 2]]) for i in (0, 2)])
+            np.vstack([np.hstack([_square(own, 512) for own in side[i : i + 2]]) for i in (0, 2)])
             for side in zip(*pairs, strict=True)
         )
         teacher, features, fewer = fcmseg.Teacher(image), described(image), marks.copy()

@@ -78,7 +78,7 @@ def fuzzy_at_any_m(tile: Tile) -> None:
         row = rows[i]
         for k in range(n):
             ratio = least[k] / row[k] if row[k] > least[k] else real(1)
-            closeness = power(ratio, exponent)
+            closeness = ratio * ratio * ratio if exponent == 3 else power(ratio, exponent)
             closeness = closeness if ratio > real(0) else real(0)
             total[k] += closeness
             row[k] = closeness if bare else closeness * ratio  # which is closeness^m

@@ -46,6 +46,11 @@ TAUGHT = {
     "taught-bands": (BANDS, {"channel_axis": -1}),
     "taught-patches": (scene(0, 40, truth(900, 1200)), {}),
 }
+# name: the image that a model in tests/fixtures/models-3 labels
+LEARNT = {
+    "photo": scene(0, 70, truth(400, 420)),
+    "volume": scene(0, 60, np.stack([truth()] * 9), [40, 125, 210]),
+}
 # name: the options of `cluster`
 TABLES = {
     "table-gk": {"method": "gk"},

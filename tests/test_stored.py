@@ -39,6 +39,15 @@ def test_a_new_fit_finds_the_stored_classes(name):
     assert result.objective == pytest.approx(kinds.applied(name, stored).objective, rel=1e-3)
 
 
+@pytest.mark.parametrize("name", kinds.LEARNT)
+def test_a_taught_model_of_format_3_gives_the_labels_that_it_gave(name, tmp_path):
+    path = FIXTURES / "models-3" / f"{name}.json"
+    model, expected = fcmseg.load(path), np.load(path.with_name("labels.npz"))[name]
+    assert (model.segment(kinds.LEARNT[name]).labels == expected).mean() > 0.9995
+    model.save(tmp_path / "again.json")
+    assert (tmp_path / "again.json").read_bytes() == path.read_bytes()
+
+
 BATCHES = {
     "each": {"each": True, "names": ["a", "b", "c"], "binary": "c", "every": 2},
     "options": {

@@ -32,15 +32,23 @@ WEAK = 0.4  # an overlap with held-out marks
 
 
 class Teacher:
-    """Keeps some images' features and the last model, so that learning again is quick.
+    """Keeps some images' features and the last model, so that learning again is quick."""
 
-    Parameters
-    ----------
-    images : an image, or a list of them
-    **options : those of `teach`
-    """
-
+    @shows(TeachOptions)
     def __init__(self, images: Any, **options: Unpack[TeachOptions]) -> None:
+        """Open the images.
+
+        Parameters
+        ----------
+        images : an image, or a list of them
+        **options
+
+        Examples
+        --------
+        >>> image = np.tile([20, 20, 20, 200, 200, 200], (6, 1)).astype(np.uint8)
+        >>> Teacher(image).learn(image > 99).held_out.tolist()
+        [1.0, 1.0]
+        """
         self._options = checked = parse(options, TeachOptions)
         listed = [images] if is_one_image(images, checked.stack) else list(images)
         if not listed:

@@ -93,6 +93,7 @@ def _varied(names: tuple[str, ...], bands: Bands, rows: Array, rng: np.random.Ge
     rows *= np.exp(rng.uniform(darkest, brightest, count)).astype(np.float32)
     contrast = np.exp(CONTRAST * rng.standard_normal(count, np.float32))
     tint = TINT * rng.standard_normal((2, count), np.float32)
+    tint *= rng.standard_exponential(count, np.float32)  # mostly slight, and at times strong
     for name, own in features.rows_of(names, bands).items():
         if not features.FEATURES[name].is_color:
             rows[own] *= contrast

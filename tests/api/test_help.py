@@ -14,6 +14,7 @@ CALLS = [
     fcmseg.segment,
     fcmseg.fit,
     fcmseg.teach,
+    fcmseg.Teacher.__init__,
     fcmseg.cluster,
     fcmseg.segment_folder,
     fcmseg.Model.segment,
