@@ -18,7 +18,7 @@ from fcmseg.teaching.overlaps import Confusion
 from fcmseg.teaching.trials import OF_ALL, Trial
 from fcmseg.teaching.tuning import Versions
 
-FIRST, LATER = 3.5, 0.5  # times the steps of a trial: to finish a model, and to go on from one
+FINISHING = 4  # times the steps of a trial
 GROWTH = 2  # of the marks, after which what to look at is chosen anew
 # Kappas that are no better than chance. A few strokes of a rare class can score low, and be right.
 CHANCE_OF_MASKS, CHANCE_OF_STROKES = 0.2, 0.1
@@ -39,6 +39,7 @@ class Learnt:
     rms: float
     # For learning again
     members: list[Versions]
+    shares: Array
     chosen_on: Examples
 
 
@@ -54,28 +55,24 @@ def learn(
     )
     examples, own_seed = drawn(numbers, n_classes, lessons, rng), int(rng.integers(1 << 32))
     progress("Learning", 0, total)
+    steps = choosing.steps_for(examples)
     if last and _are_alike(examples, last.chosen_on):
-        members, reach, effort, chosen_on = (
-            last.members,
+        trial, reach = (
+            Trial.of(lessons, examples, last.taught.patch, last.members),
             last.taught.reach,
-            LATER,
-            last.chosen_on,
         )
-        trial = Trial.of(lessons, examples, last.taught.patch, members)
+        # The new marks come first, or the last model's view of the backdrop would outweigh them.
+        begun = trial.learn(last.members, last.shares, steps // 2, own_seed)
+        steps, chosen_on = steps // 2, last.chosen_on
     else:
-        choice = choosing.choose(
+        trial, begun, reach, *_ = choosing.choose(
             lessons, examples, own_seed, lambda: progress("Learning", next(done), total)
         )
-        trial, members, reach, effort, chosen_on = (
-            *choice[:3],
-            FIRST,
-            examples,
-        )
+        steps, chosen_on = FINISHING * steps, examples
         lessons.keep_only(trial.patch)
-    shares = trial.likely_shares(members)
-    trial = with_backdrop(trial, members, shares)
-    steps = round(effort * choosing.steps_for(examples))
-    members = trial.learn(members, shares, steps, own_seed)
+    shares = trial.likely_shares(begun)
+    trial = with_backdrop(trial, begun, shares)
+    members = trial.learn(begun, shares, steps, own_seed)
     weights = _weights(trial, members, reach, shares)
     held_out = Confusion.total(trial.held_out(members, reach, shares, weights))
     _check_not_chance(trial, members, shares, held_out)
@@ -84,7 +81,7 @@ def learn(
     centers, rms = _centers(lessons, examples), trial.rms(members)
     progress("Learning", total, total)
     return Learnt(
-        taught, classes, centers, examples.sizes, held_out.overlaps, rms, members, chosen_on
+        taught, classes, centers, examples.sizes, held_out.overlaps, rms, members, shares, chosen_on
     )
 
 

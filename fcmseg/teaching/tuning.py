@@ -71,11 +71,13 @@ def learn(
     picks = np.array([_drawn(own, marks, count, rng) for own in chances])
     rows = values.take(picks.ravel(), axis=1)
     rows = features.finished(names, bands, _varied(names, bands, rows, rng) if varied else rows)
-    if isinstance(start, Candidate):
-        start = _begun(start, rows.reshape(-1, *picks.shape), marks[picks], rng)
-    rows -= start.mean
-    rows /= start.deviation
-    return _tuned(start, rows.reshape(-1, *picks.shape).swapaxes(0, 1), marks[picks], steps, rng)
+    rows, drawn_marks = rows.reshape(-1, *picks.shape), marks[picks]
+    begun = _begun(start, rows, drawn_marks, rng) if isinstance(start, Candidate) else start
+    rows -= begun.mean[..., None]
+    rows /= begun.deviation[..., None]
+    if begun is start:
+        begun = _moved_to_errors(begun, rows.swapaxes(0, 1), drawn_marks)
+    return _tuned(begun, rows.swapaxes(0, 1), drawn_marks, steps, rng)
 
 
 def _drawn(chances: Array, marks: Array, count: int, rng: np.random.Generator) -> Array:
@@ -120,6 +122,21 @@ def _begun(candidate: Candidate, rows: Array, marks: Array, rng: np.random.Gener
             prototypes[version, place] = (rng.choice(own, count) + own.mean(axis=0)) / 2
     flat, owners = prototypes.reshape(len(marks), -1, DIMS), np.repeat(present, count)
     return Versions(candidate, mean, deviation, projections, flat, owners)
+
+
+def _moved_to_errors(start: Versions, rows: Array, marks: Array) -> Versions:
+    """A new stroke far from its class's prototypes would not draw them. The idlest is moved."""
+    prototypes, owners = start.prototypes.copy(), start.owners
+    points = start.projections @ rows[..., :FEWEST_ROWS]
+    for z, v, own_marks in zip(points, prototypes, marks[:, :FEWEST_ROWS], strict=True):
+        nearest = ((v * v).sum(axis=1, keepdims=True) - 2 * v @ z).argmin(axis=0)
+        is_wrong = owners[nearest] != own_marks
+        uses = np.bincount(nearest[~is_wrong], minlength=len(v))
+        for mark in np.unique(own_marks[is_wrong]):
+            wrong, own = z[:, is_wrong & (own_marks == mark)], np.flatnonzero(owners == mark)
+            if wrong.shape[1] > uses[idlest := own[uses[own].argmin()]]:
+                v[idlest] = np.median(wrong, axis=1)
+    return replace(start, prototypes=prototypes)
 
 
 def _tuned(
