@@ -193,6 +193,7 @@ def _listed(names: Any, numbered: Numbered, model: Model) -> Any:
         return listed if len(set(listed)) == len(listed) and numbered.names else None
     if not isinstance(names, Mapping):
         marked = sorted(numbered.classes.values())
+        names = names if isinstance(names, str) else list(names)
         if isinstance(names, str) or len(names) != len(marked):
             return names
         for number, name in zip(marked, names, strict=True):

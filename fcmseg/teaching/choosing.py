@@ -25,7 +25,7 @@ FEWEST_STEPS, EXAMPLES_FOR_A_STEP = 70, 100
 REACHES, USUAL_REACH = (0.0, 0.7, 2.1), 0.7  # of the vote, in patches
 # The share of the error that may be left by finer patches, the whole frame, and one exposure
 FINER, WHOLE, UNVARIED = 0.95, 0.88, 0.6
-COARSER = 0.97
+COARSER = 0.97  # the same, by larger patches on strokes
 NEAR_PERFECT = 0.015  # an error
 MARGIN = 0.07  # by which a member may err more than the best, and stay
 
@@ -98,22 +98,23 @@ def _patches_for(lessons: Lessons) -> list[int]:
     return [patch for patch in PATCHES if patch == 1 or side >= patch * FEWEST_PATCHES]
 
 
+def scored(trial: Trial, members: list[Versions], reach: float, shares: Array) -> Choice:
+    folds = trial.held_out(members, reach, shares)
+    errors = np.array([1 - fold.score for fold in folds])
+    return Choice(trial, members, reach, 1 - Confusion.total(folds).score, errors)
+
+
 def _best_of(trial: Trial, members: list[Versions], shares: Array) -> Choice:
     """Without the members that are far worse than the best, and with the best vote."""
 
-    def scored(own: list[Versions], reach: float) -> Choice:
-        folds = trial.held_out(own, reach, shares)
-        errors = np.array([1 - fold.score for fold in folds])
-        return Choice(trial, own, reach, 1 - Confusion.total(folds).score, errors)
-
     def with_best_vote(own: list[Versions]) -> Choice:
-        votes = (scored(own, reach) for reach in REACHES if reach or trial.patch == 1)
+        votes = (scored(trial, own, r, shares) for r in REACHES if r or trial.patch == 1)
         return min(votes, key=lambda choice: choice.error)
 
     # Where colour leaves nothing to gain, it is the safest on what the marks do not show.
     if (plainest := with_best_vote(members[:1])).error < NEAR_PERFECT:
         return plainest
-    alone = [scored([own], USUAL_REACH) for own in members]
+    alone = [scored(trial, [own], USUAL_REACH, shares) for own in members]
     best = min(alone, key=lambda choice: choice.error)
     # The more the folds disagree, the less is known of any member.
     margin = min(MARGIN + float(np.ptp(best.fold_errors)), 2 * best.error)

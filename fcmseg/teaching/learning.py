@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,16 +11,18 @@ from fcmseg.engine.classes import Classes
 from fcmseg.errors import InputError
 from fcmseg.kernels.views import Array
 from fcmseg.representations.taught import Taught
-from fcmseg.teaching import choosing, overlaps, tuning
+from fcmseg.teaching import choosing, weighing
 from fcmseg.teaching.backdrop import with_backdrop
+from fcmseg.teaching.choosing import Choice
 from fcmseg.teaching.examples import Examples, drawn, in_squares
 from fcmseg.teaching.lessons import Lessons
 from fcmseg.teaching.overlaps import Confusion
-from fcmseg.teaching.trials import OF_ALL, Trial
+from fcmseg.teaching.trials import Trial
 from fcmseg.teaching.tuning import Versions
 
 FINISHING = 4  # times the steps of a trial
-GROWTH = 2  # of the marks, after which what to look at is chosen anew
+# What to look at is chosen anew once the marks have grown this much, or the held-out error has.
+GROWTH, WORSE = 2, 0.08
 # Kappas that are no better than chance. A few strokes of a rare class can score low, and be right.
 CHANCE_OF_MASKS, CHANCE_OF_STROKES = 0.2, 0.1
 FEWEST_JUDGED = 1000  # marked pixels of the second largest class; fewer may fail by bad luck
@@ -27,6 +30,13 @@ FEWEST_JUDGED = 1000  # marked pixels of the second largest class; fewer may fai
 MISPLACED = "check that each belongs to its image, and is not turned, flipped or shifted"
 
 Progress = Callable[[str, int, int], None]  # the stage, the steps done, and their total
+
+
+class _Chosen(NamedTuple):
+    """On what the features were last chosen, and how well that did."""
+
+    examples: Examples
+    error: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +50,7 @@ class Learnt:
     # For learning again
     members: list[Versions]
     shares: Array
-    chosen_on: Examples
+    chosen: _Chosen
 
 
 def learn(
@@ -48,41 +58,46 @@ def learn(
     progress: Progress, last: Learnt | None,
 ) -> Learnt:  # fmt: skip
     """`numbers` are each image's marks."""
-    rng, total, done = (
-        np.random.default_rng(seed),
-        choosing.most_trials(lessons) + 1,
-        itertools.count(1),
-    )
+    rng = np.random.default_rng(seed)
     examples, own_seed = drawn(numbers, n_classes, lessons, rng), int(rng.integers(1 << 32))
+    total, done = choosing.most_trials(lessons) + 1, itertools.count(1)
     progress("Learning", 0, total)
-    steps = choosing.steps_for(examples)
-    if last and _are_alike(examples, last.chosen_on):
-        trial, reach = (
-            Trial.of(lessons, examples, last.taught.patch, last.members),
-            last.taught.reach,
-        )
-        # The new marks come first, or the last model's view of the backdrop would outweigh them.
-        begun = trial.learn(last.members, last.shares, steps // 2, own_seed)
-        steps, chosen_on = steps // 2, last.chosen_on
+    steps = choosing.steps_for(examples) // 2
+    if last and (choice := _continued(lessons, examples, last, steps, own_seed)):
+        chosen = last.chosen
     else:
-        trial, begun, reach, *_ = choosing.choose(
+        choice = choosing.choose(
             lessons, examples, own_seed, lambda: progress("Learning", next(done), total)
         )
-        steps, chosen_on = FINISHING * steps, examples
-        lessons.keep_only(trial.patch)
-    shares = trial.likely_shares(begun)
-    trial = with_backdrop(trial, begun, shares)
-    members = trial.learn(begun, shares, steps, own_seed)
-    weights = _weights(trial, members, reach, shares)
+        steps, chosen = FINISHING * choosing.steps_for(examples), _Chosen(examples, choice.error)
+        lessons.keep_only(choice.trial.patch)
+    shares, reach = choice.trial.likely_shares(choice.members), choice.reach
+    trial = with_backdrop(choice.trial, choice.members, shares)
+    members = trial.learn(choice.members, shares, steps, own_seed)
+    weights = weighing.weights_for(trial, members, reach, shares)
     held_out = Confusion.total(trial.held_out(members, reach, shares, weights))
     _check_not_chance(trial, members, shares, held_out)
-    own, classes = tuning.joined(members, OF_ALL, weights)
-    taught = Taught(own, trial.patch, reach, lessons.n_axes)
+    taught, classes = weighing.taught_by(trial, members, reach, weights)
     centers, rms = _centers(lessons, examples), trial.rms(members)
     progress("Learning", total, total)
     return Learnt(
-        taught, classes, centers, examples.sizes, held_out.overlaps, rms, members, shares, chosen_on
+        taught, classes, centers, examples.sizes, held_out.overlaps, rms, members, shares, chosen
     )
+
+
+def _continued(
+    lessons: Lessons, examples: Examples, last: Learnt, steps: int, seed: int
+) -> Choice | None:
+    """The last choice on the new marks, unless they may need other features.
+
+    It learns them before it is asked about the backdrop, or its old view would outweigh them.
+    """
+    if not _are_alike(examples, last.chosen.examples):
+        return None
+    trial = Trial.of(lessons, examples, last.taught.patch, last.members)
+    members = trial.learn(last.members, last.shares, steps, seed)
+    choice = choosing.scored(trial, members, last.taught.reach, last.shares)
+    return choice if choice.error <= last.chosen.error + WORSE else None
 
 
 def _are_alike(now: Examples, then: Examples) -> bool:
@@ -97,15 +112,6 @@ def _centers(lessons: Lessons, examples: Examples) -> Array:
     for mark in np.unique(examples.marks):
         centers[mark] = values[examples.marks == mark].mean(axis=0)
     return centers
-
-
-def _weights(trial: Trial, members: list[Versions], reach: float, shares: Array) -> Array:
-    """From the marks that were learnt. Those held out of a few images mislead more than help."""
-    examples, weights = trial.examples, np.ones(len(shares))
-    marks, u = examples.marks[examples.scored], trial.on_own_marks(members, reach)
-    if not examples.are_strokes:  # nearly all of which are right under any weights
-        weights = overlaps.best_weights(marks, u, shares)
-    return overlaps.keeping_all(marks, u, weights)
 
 
 def _check_not_chance(

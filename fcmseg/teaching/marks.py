@@ -42,6 +42,8 @@ def read(marks: Any, image: Pixels, max_pixels: int) -> Marks:
         raise InputError(
             f"the size of {name} is {size_text(raster.values.shape[:-1])}, but that of "
             f"{image.name} is {size_text(image.shape)}; pass marks of the image's size"
+            + ", or channel_axis=-1 if its last axis is bands"
+            * (raster.values.shape[:-1] == image.shape[:-1])
         )
     if raster.palette is not None and not _is_smooth(raster.values[..., 0]):
         return _numbers(raster, name)

@@ -227,3 +227,26 @@ def test_a_damaged_model_is_refused(coarse, tmp_path, damage):
     path.write_text(json.dumps(fields))
     with pytest.raises(fcmseg.FileError, match="damaged"):
         fcmseg.load(path)
+
+
+def test_a_teacher_looks_further_when_a_stroke_needs_it():
+    image = np.repeat([60.0, 170, 170], 60) + 2 * field(0, (120, 180), 0)
+    image[:, 120:] += 30 * field(1, (120, 60), 0)
+    image = image.clip(0, 255).astype(np.uint8)
+    marks, teacher = np.full(image.shape, 255), fcmseg.Teacher(image)
+    marks[20:24, 5:55] = marks[80:84, 5:55] = 0
+    marks[20:24, 65:115] = marks[80:84, 65:115] = 1
+    assert teacher.learn(marks).features == ("color",)
+    marks[50:56, 125:175] = 0
+    assert (teacher.learn(marks).segment(image).labels == np.repeat([0, 1, 0], 60)).mean() > 0.93
+
+
+@pytest.mark.filterwarnings("ignore::fcmseg.ClusteringWarning")
+@pytest.mark.parametrize("seed", range(3))
+def test_a_class_of_specks_is_not_removed_as_specks(seed):
+    labels = (truth(200, 200) > 0).astype(int)
+    image, marks = scene(seed, 60, labels), np.full(labels.shape, 255)
+    marks[::20] = labels[::20]
+    for row in (55, 155):
+        image[row : row + 2, 55:57], marks[row : row + 2, 55:57] = (255, 0, 255), 2
+    assert 2 in fcmseg.teach(image, marks).segment(image).labels[marks == 2]
