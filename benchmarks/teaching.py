@@ -20,7 +20,7 @@ import fcmseg
 FIELDS = "alloy", "membranes", "rust", "vessels"
 KINDS = {"truth": 0.68, "strokes": 0.63}  # of marks, with the target for the mean
 SETTINGS = {
-    "fcmseg.teaching.trials.BALANCE": (0.65, 0.8, 0.95),
+    "fcmseg.teaching.trials.BALANCE": (0.65, 0.8),
     "fcmseg.teaching.choosing.MARGIN": (0.03, 0.07),
     "fcmseg.teaching.tuning.CONTRAST": (0.0, 0.08, 0.16),
 }

@@ -27,7 +27,7 @@ REACHES, USUAL_REACH = (0.0, 0.7, 2.1), 0.7  # of the vote, in patches
 FINER, WHOLE, UNVARIED = 0.95, 0.88, 0.6
 COARSER = 0.97  # the same, by larger patches on strokes
 NEAR_PERFECT = 0.015  # an error
-MARGIN = 0.07  # by which a member may err more than the best, and stay
+MARGIN = 0.03  # by which a member may err more than the best, and stay
 
 
 class Choice(NamedTuple):
