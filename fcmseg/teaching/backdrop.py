@@ -18,7 +18,7 @@ from fcmseg.teaching.tuning import Versions
 
 BACKDROP = 0.7  # of the images, at least
 COMPARED = 128  # examples of each class
-NEIGHBOUR, UNLIKE = 4, 2.0  # unlike is that many times as far as nearly any's fourth neighbour
+NEIGHBOUR = 4  # unlike is farther from them all than nearly any is from this nearest one
 
 
 def with_backdrop(trial: Trial, members: Sequence[Versions], shares: Array) -> Trial:
@@ -43,4 +43,4 @@ def with_backdrop(trial: Trial, members: Sequence[Versions], shares: Array) -> T
 def _unlike(own: Array, others: Array) -> Array:
     own, distances = own[:: 1 + len(own) // COMPARED], imported("scipy.spatial.distance:cdist")
     gaps = np.sort(distances(own, own), axis=1)[:, min(NEIGHBOUR, len(own) - 1)]
-    return np.asarray(distances(others, own).min(axis=1) > UNLIKE * np.quantile(gaps, 0.9))
+    return np.asarray(distances(others, own).min(axis=1) > np.quantile(gaps, 0.9))

@@ -74,7 +74,9 @@ def choose(lessons: Lessons, examples: Examples, seed: int, on_step: Callable[[]
     patch = best.trial.patch
     rivals: list[tuple[Sequence[Candidate], float]] = [(candidates.OF_ONE_EXPOSURE, UNVARIED)]
     largest = max(math.prod(shape[-2:]) for shape in lessons.shapes) / patch**2
-    if examples.by_frame and lessons.n_axes == 2 and largest <= LARGEST_FRAME:
+    # Strokes on two frames are too few to show that the rest of a frame matters.
+    is_judged = examples.by_frame and (examples.n_folds > 2 or not examples.are_strokes)
+    if is_judged and lessons.n_axes == 2 and largest <= LARGEST_FRAME:
         rivals += [(candidates.BY_CONTRAST, WHOLE), (candidates.BY_PLACE, WHOLE)]
     for kinds, share in rivals:
         if not (best.is_plainest and best.error < NEAR_PERFECT):

@@ -14,7 +14,7 @@ from fcmseg.teaching.lessons import Lessons, Places
 EXAMPLES, SCORED = 14_000, 5000  # that are learnt from; those of them that are scored
 FEWEST_OF_A_CLASS = 400
 STROKES = 0.25  # marks on less of the pixels than this do not show how common each class is
-ANYWHERE = 3000  # pixels that show how much of the images each class covers
+ANYWHERE = 3000  # pixels at least, that show how much of the images each class covers
 SQUARES = 4  # along a side. Smaller ones would lie within the reach of the widest features
 NO_FOLD = -1  # a class's only pixel cannot be held out
 
@@ -30,14 +30,11 @@ class Examples:
     anywhere: Places
     unmarked: Places  # of those
     n_unmarked: int  # in all
+    are_strokes: bool
 
     @property
     def n_folds(self) -> int:
         return max(2, int(self.folds.max()) + 1)
-
-    @property
-    def are_strokes(self) -> bool:
-        return bool(self.sizes.sum() < STROKES * (self.sizes.sum() + self.n_unmarked))
 
 
 def drawn(
@@ -49,7 +46,10 @@ def drawn(
     wanted = np.maximum(FEWEST_OF_A_CLASS, EXAMPLES * np.sqrt(sizes) / np.sqrt(sizes).sum())
     quotas = np.minimum(counts, np.ceil(counts * wanted / np.maximum(sizes, 1))).astype(int)
     pixels = [_picks(own, quota, rng) for own, quota in zip(numbers, quotas, strict=True)]
-    places, anywhere = Places.of(pixels), lessons.anywhere(ANYWHERE, rng)
+    places = Places.of(pixels)
+    are_strokes = bool(sizes.sum() < STROKES * sum(lessons.n_pixels))
+    # Beside strokes, these may become examples too, and must then be as many.
+    anywhere = lessons.anywhere(max(ANYWHERE, are_strokes * len(places.pixels)), rng)
     marks = places.values_in(numbers).astype(np.intp)
     folds = _by_frame(places, marks, lessons.shapes, lessons.n_axes)
     by_frame = folds is not None
@@ -58,7 +58,9 @@ def drawn(
     scored = np.flatnonzero(rng.random(len(marks)) < chances)
     unmarked = anywhere.part(anywhere.values_in(numbers) == LEFT_OUT)
     n_unmarked = sum(lessons.n_pixels) - int(sizes.sum())
-    return Examples(places, marks, folds, by_frame, sizes, scored, anywhere, unmarked, n_unmarked)
+    return Examples(
+        places, marks, folds, by_frame, sizes, scored, anywhere, unmarked, n_unmarked, are_strokes
+    )
 
 
 def _picks(numbers: Array, quotas: Array, rng: np.random.Generator) -> Array:

@@ -22,6 +22,8 @@ WHITENING = State("whitening", _identity)  # the inverse root of the class's cov
 
 
 class GustafsonKessel(Method):
+    thins = False  # on pure noise, a sample's chance shapes lead it far astray
+
     def iteration(self, dims: int, m: float, floor: float = 0.0) -> Iteration:
         plain = fuzzy(dims, m)
         return replace(
