@@ -35,7 +35,7 @@ COUNTS = (2, 4, 8, 32)
 
 @functools.cache
 def mosaic(data: Path | None) -> Image.Image:
-    """Twelve video frames, on which no setting was chosen."""
+    """Twelve video frames, which are not the photos that the solver's settings were chosen on."""
     files = sorted((data / "fire").glob("*/*.jpg"))[::4] if data else photo_files(data)
     frames = [resized(path, 1080, 1920) for path in itertools.islice(itertools.cycle(files), 12)]
     return Image.fromarray(np.vstack([np.hstack(frames[i : i + 3]) for i in range(0, 12, 3)]))
