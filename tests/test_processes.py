@@ -53,7 +53,7 @@ class Slow:
         time.sleep(60)
 
 threading.Thread(target=tifffile.TiffFile.series.__get__, args=[Slow()], daemon=True).start()
-is_within.wait()
+is_within.wait(2)  # not every version of tifffile gets that far
 if (child := os.fork()) == 0:
     signal.alarm(20)
     fcmseg.segment(sys.argv[1])
