@@ -58,7 +58,7 @@ class Teacher:
         warn(*self._lessons.notes)
         self.model: Model | None = None
         self._learnt: Learnt | None = None
-        self._numbered: Numbered | None = None
+        self._classes: dict[Any, int] = {}  # of the marks that it last learnt
         self._alone, self._cancelled = threading.Lock(), threading.Event()
 
     def learn(self, marks: Any, names: Names = None, *, progress: Progress | None = None) -> Model:
@@ -81,11 +81,7 @@ class Teacher:
         with self._alone, threads.using(options.n_threads):
             lessons.check = check
             numbered = self._read(marks)
-            last = (
-                self._learnt
-                if self._numbered and self._numbered.classes == numbered.classes
-                else None
-            )
+            last = self._learnt if self._classes == numbered.classes else None
             count = max(numbered.classes.values()) + 1
             learnt = learning.learn(
                 lessons, numbered.numbers, count, options.random_state, report, last
@@ -97,7 +93,7 @@ class Teacher:
             )  # fmt: skip
             listed = _listed(names, numbered, model)
             self.model = model = model if listed is None else model.named(listed)
-            self._learnt, self._numbered = learnt, numbered._replace(numbers=[])
+            self._learnt, self._classes = learnt, numbered.classes
         warn(*_weak_classes(model))
         return model
 

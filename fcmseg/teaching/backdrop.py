@@ -5,14 +5,11 @@ the members give to it, and those whose colour is unlike that of every other cla
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from fcmseg.forking import imported
 from fcmseg.kernels.views import Array
-from fcmseg.teaching.examples import NO_FOLD
-from fcmseg.teaching.lessons import Places
 from fcmseg.teaching.trials import Trial
 from fcmseg.teaching.tuning import Versions
 
@@ -30,14 +27,8 @@ def with_backdrop(trial: Trial, members: Sequence[Versions], shares: Array) -> T
     is_unlike = np.all(
         [_unlike(marked[examples.marks == mark], unmarked) for mark in others], axis=0
     )
-    more = examples.unmarked.part(is_unlike | (trial.of_unmarked(members)[0][backdrop] > 0.5))
-    filled = replace(
-        examples,
-        places=Places(*map(np.concatenate, zip(examples.places, more, strict=True))),
-        marks=np.append(examples.marks, np.full(len(more.pixels), backdrop)),
-        folds=np.append(examples.folds, np.full(len(more.pixels), NO_FOLD)),
-    )
-    return Trial.of(lessons, filled, trial.patch, members)
+    is_given = trial.of_unmarked(members)[0][backdrop] > 0.5
+    return trial.with_unmarked(is_unlike | is_given, int(backdrop))
 
 
 def _unlike(own: Array, others: Array) -> Array:

@@ -131,9 +131,12 @@ class Lessons:
                 space = (
                     self._spaces.get(key) or scope.seen(pixels, at, self.bands.is_lab, window).space
                 )
+                targets = columns[inside]
                 corner = np.array([[side.start] for side in window.read])
                 runs = Runs(tuple((where[:, inside] - corner)[-scope.n_axes :] // scope.patch))
-                out[:, columns[inside]] = features.measured(names, space, runs)
+                found = features.measured(names, space, runs)
+                for row, own in zip(out, found, strict=True):  # far quicker than all rows at once
+                    row[targets] = own
                 if sum(own.nbytes for own in [space, *self._spaces.values()]) <= KEPT_BYTES:
                     self._spaces[key] = space
 

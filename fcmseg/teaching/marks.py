@@ -109,11 +109,11 @@ def _painted(raster: Raster, alpha: Array | None, name: str) -> Marks:
 def _numbers(raster: Raster, name: str) -> Marks:
     grey = raster.values[..., 0]
     marked = np.isfinite(grey) if raster.keep is None else np.isfinite(grey) & raster.keep
-    used = np.unique(grey[marked])
+    used = _used(grey, marked)
     is_grey = raster.palette is None and len(used) > 2 and used[0] >= 0 and used[-1] < 1 << 16
     if is_grey and soft_edges.is_soft_black_and_white(_as_grey(grey, used[-1]), raster.lossy):
         grey = (_as_grey(grey, used[-1]) > 127) * np.uint8(255)
-        used = np.unique(grey[marked])
+        used = _used(grey, marked)
     elif len(used) > MOST_NUMBERS or (len(used) > 2 and raster.lossy) or _is_photo(grey, used):
         raise InputError(
             f"{name} has {len(used)} shades of grey, so its classes are unclear; "
@@ -128,6 +128,12 @@ def _numbers(raster: Raster, name: str) -> Marks:
     if raster.palette is not None:
         palette = {key: tuple(raster.palette[key].tolist()) for key in keys}
     return Marks(name, keys, places.astype(np.min_scalar_type(len(keys))), palette)
+
+
+def _used(grey: Array, marked: Array) -> Array:
+    """The distinct numbers. Marks come in long runs, so only the first of each is sorted."""
+    own = grey[marked]
+    return np.union1d(own[:1], own[1:][own[1:] != own[:-1]])
 
 
 def _as_grey(values: Array, largest: float) -> Array:

@@ -1,7 +1,7 @@
 """Learn members at one resolution, and score any choice of them on the marks that were held out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from fcmseg.representations import features
 from fcmseg.representations.committee import Committee
 from fcmseg.teaching import tuning
 from fcmseg.teaching.candidates import Candidate
-from fcmseg.teaching.examples import NO_FOLD, Examples
+from fcmseg.teaching.examples import ANYWHERE, NO_FOLD, Examples
 from fcmseg.teaching.lessons import Lessons, Places
 from fcmseg.teaching.overlaps import Confusion, amounts_of
 from fcmseg.teaching.tuning import Versions
@@ -47,6 +47,24 @@ class Trial:
     def values(self) -> Array:
         """The examples' features, as measured."""
         return self.lessons.measured(self.features, self.patch, self.examples.places)
+
+    @cached_property
+    def _unmarked_values(self) -> Array:
+        return self.lessons.measured(self.features, self.patch, self.examples.unmarked)
+
+    def with_unmarked(self, taken: Array, mark: int) -> "Trial":
+        """Some unmarked pixels are examples too, which are never held out. Nothing is measured."""
+        examples, count = self.examples, np.count_nonzero(taken)
+        both = zip(examples.places, examples.unmarked.part(taken), strict=True)
+        more = replace(
+            examples,
+            places=Places(*map(np.concatenate, both)),
+            marks=np.append(examples.marks, np.full(count, mark)),
+            folds=np.append(examples.folds, np.full(count, NO_FOLD)),
+        )
+        trial = replace(self, examples=more, _voted={})
+        trial.values = np.hstack([self.values, self._unmarked_values.compress(taken, axis=1)])
+        return trial
 
     def learn(
         self, starts: Sequence[Candidate | Versions], shares: Array, steps: int, seed: int
@@ -98,11 +116,14 @@ class Trial:
 
     def of_unmarked(self, members: Sequence[Versions]) -> tuple[Array, Array]:
         """Return planes of their memberships, and their least distances."""
-        return self._memberships(members, OF_ALL, self._finished(self.examples.unmarked))
+        values = features.finished(self.features, self.lessons.bands, self._unmarked_values.copy())
+        return self._memberships(members, OF_ALL, values)
 
     def rms(self, members: Sequence[Versions]) -> float:
         """Of the distance to the nearest prototype, anywhere in the images."""
-        least = self._memberships(members, OF_ALL, self._finished(self.examples.anywhere))[1]
+        anywhere = self.examples.anywhere
+        some = anywhere.part(np.arange(0, len(anywhere.pixels), len(anywhere.pixels) // ANYWHERE))
+        least = self._memberships(members, OF_ALL, self._finished(some))[1]
         return float(np.sqrt(least.mean()))
 
     def _held_out(self, member: Versions, reach: float) -> Array:

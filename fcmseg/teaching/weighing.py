@@ -46,6 +46,7 @@ def _lost(trial: Trial, taught: Taught, classes: Classes, among: Array) -> Array
     lessons, wanted = trial.lessons, np.isin(trial.examples.marks, among)
     places, marks, found = trial.examples.places.part(wanted), trial.examples.marks[wanted], []
     for index in np.unique(places.images):
+        lessons.check()
         pixels, own = lessons[index], places.images == index
         prepared = taught.preparation(pixels, lessons.space).prepare(*lessons.space.admit(pixels))
         labels = taught.label(prepared, classes, "max").labels.take(places.pixels[own])
