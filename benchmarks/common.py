@@ -108,6 +108,14 @@ def read(path: Path) -> Array:
         return np.array(image.convert("RGB"))
 
 
+def masked(folder: Path) -> list[tuple[Array, Array]]:
+    """A folder's photos, each with its truth as 0 and 1."""
+    return [
+        (read(path), (read(path.with_suffix(".truth.png"))[..., 0] > 127).astype(np.uint8))
+        for path in sorted(folder.glob("*.jpg"))
+    ]
+
+
 def photo_files(data: Path | None) -> list[Path]:
     found = sorted((data / "photos").glob("*.jpg")) if data else []
     return found + sorted(SAMPLES.glob("*.jpg"))

@@ -8,7 +8,7 @@ from typing import Any
 from unittest import mock
 
 import numpy as np
-from common import Array, against, duration, needed, once, read, run_parts, table, timed
+from common import Array, against, duration, masked, needed, once, run_parts, table, timed
 from features import peak
 from PIL import Image, ImageDraw
 from skimage.feature import multiscale_basic_features
@@ -107,13 +107,6 @@ def left_out(data: Path | None) -> str:
         for title, own in zip(("from masks", "from strokes"), columns, strict=True)
     ]
     return table(("left out", *FIELDS, "mean"), rows)
-
-
-def masked(folder: Path) -> list[Pair]:
-    return [
-        (read(path), (read(path.with_suffix(".truth.png"))[..., 0] > 127).astype(np.uint8))
-        for path in sorted(folder.glob("*.jpg"))
-    ]
 
 
 def unseen(data: Path | None) -> str:

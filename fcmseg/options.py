@@ -24,6 +24,8 @@ LARGEST_M = 100
 MOST_ITERATIONS = 1_000_000
 MOST_STARTS = 10_000
 WIDEST_SMOOTH = 20
+FINEST_SHADING = 8  # pixels
+THINGS = ("flame", "green", "sky", "ink")
 
 Call = TypeVar("Call", bound=Callable[..., Any])
 
@@ -41,6 +43,8 @@ class Options(Settings):
     color_space: str = "rgb"
     smooth: Any = 0
     superpixels: Any = False
+    flatten: Any = None
+    find: str | None = None
     min_size: int = 0
     every: int = 1
     sample_weight: Any = None
@@ -88,6 +92,8 @@ class ApplyOptions(_Pixels, total=False):
 class SegmentOptions(_Clustering, ApplyOptions, total=False):
     color_space: str
     superpixels: bool | int
+    flatten: float | str | None
+    find: str | None
     normalize: str | None
 
 
@@ -233,6 +239,12 @@ RULES = {
         "True, False, or roughly how many (2 or more)",
         lambda v: isinstance(v, (bool, np.bool_)) or is_whole(v, 2),
     ),
+    "flatten": Rule(
+        "For uneven light: divide by a smooth field that is fitted with the classes.",
+        f'"auto", or the size in pixels of the finest shading to remove, from {FINEST_SHADING} up',
+        lambda v: _is(v, "auto", None) or is_number(v, FINEST_SHADING, math.inf),
+    ),
+    "find": _choice("A thing to find, as class 1, with no marks and no settings.", THINGS, None),
     "min_size": Rule(
         "Smaller regions join their neighbours.",
         "a whole number of pixels from 0 up",
@@ -289,12 +301,26 @@ def parse(given: Mapping[str, Any], allowed: type, n_clusters: Any = None) -> Op
         raise OptionError(
             f"normalize scales each band, so color_space cannot be {values['color_space']!r}"
         )
+    if values.get("find"):
+        _check_nothing_beside_find(values)
+        values["n_clusters"] = 2
     count = values.get("n_clusters")
     if "color_space" in allowed.__annotations__ and is_whole(count, MOST_IMAGE_CLASSES + 1):
         raise OptionError(
             f"n_clusters must be at most {MOST_IMAGE_CLASSES} for images, not {count}"
         )
     return Options(**values) if values else DEFAULTS
+
+
+def _check_nothing_beside_find(values: Mapping[str, Any]) -> None:
+    allowed = {"find", "every", "random_state", *_Pixels.__annotations__}
+    for name, value in values.items():
+        usual = 2 if name == "n_clusters" else getattr(Options, name)
+        if name not in allowed and not np.array_equal(value, usual):
+            raise OptionError(
+                f"{name} does not apply to find={values['find']!r}, which has its own way to two "
+                "classes; for classes within them, pass its binary mask as the mask of another call"
+            )
 
 
 DEFAULTS = Options()

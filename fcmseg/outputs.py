@@ -3,7 +3,6 @@
 This module imports no kernel: `fcmseg --help` reads it.
 """
 
-import functools
 import os
 import re
 from collections.abc import Callable
@@ -26,6 +25,7 @@ class OutputKind(NamedTuple):
     layer: Callable[["Result", Any], Layer]  # of a result, and the batch's option `binary`
     usual: bool = False  # it is saved by default
     usual_by_blocks: bool = False  # even for an image too large to load
+    needs: str | None = None  # an option, or the same key of a model
 
 
 def _labels(result: "Result", binary: Any) -> Layer:
@@ -39,9 +39,10 @@ def _color(result: "Result", binary: Any) -> Layer:
 
 def _binary(result: "Result", binary: Any) -> Layer:
     by_color = is_color(binary, result.names)
-    classes = "brightest" if binary is None or by_color else binary
-    mask = functools.partial(result.binary, classes, color=binary if by_color else None)
-    return result.layer(lambda: _mapped(mask(), _white_where))
+    if result.model.representation.is_on_white:
+        return result.layer(lambda: _mapped(result.binary(), _black_where))
+    color, classes = (binary, None) if by_color else (None, binary)
+    return result.layer(lambda: _mapped(result.binary(classes, color=color), _white_where))
 
 
 def _overlay(result: "Result", binary: Any) -> Layer:
@@ -56,6 +57,23 @@ def _uncertainty(result: "Result", binary: Any) -> Layer:
     return result.layer(lambda: _mapped(result.uncertainty, _as_grey))
 
 
+def _shading(result: "Result", binary: Any) -> Layer:
+    def values() -> Any:
+        assert result.shading is not None
+        return result.shading[..., None]
+
+    return result.layer(values, bands="floats")
+
+
+def _evened(result: "Result", binary: Any) -> Layer:
+    """A picture of 8 bits stays one."""
+    own = result.image.value_range
+    if own.dtype == "uint8" and own.channels in (1, 3):
+        bands = "rgb" if own.channels == 3 else None
+        return result.layer(lambda: _mapped(result.evened(), _as_bytes), bands=bands)
+    return result.layer(lambda: result.evened().reshape(*result.image.shape, -1), bands="floats")
+
+
 OUTPUTS = {
     "labels": OutputKind(_labels, usual=True, usual_by_blocks=True),
     "color": OutputKind(_color, usual=True),
@@ -63,6 +81,8 @@ OUTPUTS = {
     "overlay": OutputKind(_overlay),
     "memberships": OutputKind(_memberships),
     "uncertainty": OutputKind(_uncertainty),
+    "shading": OutputKind(_shading, needs="flatten"),
+    "evened": OutputKind(_evened, needs="flatten"),
 }
 
 _ENDING = rf"\.(?P<kind>{'|'.join(OUTPUTS)})({'|'.join(map(re.escape, WRITTEN_SUFFIXES))})$"
@@ -93,6 +113,14 @@ def _mapped(array: Any, job: Callable[[Array], Array]) -> Any:
 
 def _white_where(mask: Array) -> Array:
     return mask * np.uint8(255)
+
+
+def _black_where(mask: Array) -> Array:
+    return _white_where(~mask)
+
+
+def _as_bytes(values: Array) -> Array:
+    return np.rint(values).clip(0, 255).astype(np.uint8)
 
 
 def _as_grey(shares: Array) -> Array:

@@ -31,11 +31,13 @@ def fit(data: FitData, options: Options, kind: type[Model]) -> tuple[Model, list
     """Return a model of the class `kind`, and warnings for the caller to raise or record."""
     space, samples = data.samples()
     fitted = data.representation.fit(samples, space, options)
-    classes, centers = in_order(fitted.fit.classes, space.to_values(fitted.centers), brightness)
+    classes, centers = fitted.fit.classes, space.to_values(fitted.centers)
+    if not data.representation.names:
+        classes, centers = in_order(classes, centers, brightness)
     record = record_of(fitted.fit, data.measure(fitted, classes, options.defuzzify))
     model = kind(
         space, fitted.representation, classes, centers, record, options.defuzzify, options.min_size,
-        bands=options.channels,
+        data.representation.names, options.channels,
     )  # fmt: skip
     return model, fitted.fit.solution.warnings
 
@@ -64,6 +66,11 @@ def fit_and_apply(
 def works_by_blocks(options: Options) -> bool:
     """Whether an image may be too large to load. A model says the same of itself."""
     return not catalog.from_options(options).needs_whole_image and options.min_size < 2
+
+
+def shares_classes(options: Options) -> bool:
+    """Whether many images are fitted together."""
+    return catalog.from_options(options).shares_classes
 
 
 def in_order(

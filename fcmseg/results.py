@@ -190,6 +190,19 @@ class Segmentation(Result[Model]):
         )
 
     @cached_property
+    def shading(self) -> Array | None:
+        """With `flatten`: the light that was divided out, as float32; 1 is even light."""
+        is_flattened = self.model.representation.spec.flatten
+        return self.for_each_pixel(_light_in, np.float32) if is_flattened else None
+
+    def evened(self) -> Array:
+        """With `flatten`: the image over its `shading`; float32, with channels last if several."""
+        if not self.model.representation.spec.flatten:
+            raise OptionError("only a result of flatten has an evened image")
+        channels = self.image.value_range.channels
+        return self.for_each_pixel(_evened_in, np.float32, *[channels] * (channels > 1))
+
+    @cached_property
     def validity(self) -> dict[str, float]:
         """The validity indices of the classes, on a fine summary of the pixels."""
         model, space = self.model, self.model.image_space
@@ -211,11 +224,13 @@ class Segmentation(Result[Model]):
             lambda b: pictures.colored(b.labelled.labels, colors), np.uint8, 3
         )
 
-    def binary(self, classes: Any = "brightest", *, color: Any = None, at: Any = None) -> Array:
+    def binary(self, classes: Any = None, *, color: Any = None, at: Any = None) -> Array:
         """True in some classes: numbers, names, "brightest" or "darkest".
 
+        By default that is the thing of `find`, and else the brightest class.
         Or in the class nearest to `color`, or that of the pixel `at` (row, column).
         """
+        classes = self.model.representation.usual_class if classes is None else classes
         if color is not None:
             picked = [self.model.class_near(color)]
         else:
@@ -299,6 +314,16 @@ class Segmentation(Result[Model]):
 
     def _repr_png_(self) -> bytes:
         return encode_png(self.preview())
+
+
+def _light_in(block: LabelledBlock) -> Array:
+    assert block.labelled.light
+    return block.labelled.light()
+
+
+def _evened_in(block: LabelledBlock) -> Array:
+    evened = np.divide(block.pixels.array, _light_in(block)[..., None], dtype=np.float32)
+    return np.asarray(evened if block.pixels.channels > 1 else evened[..., 0])
 
 
 def _used_in(block: LabelledBlock) -> Array:

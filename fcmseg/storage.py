@@ -20,11 +20,11 @@ from fcmseg.kernels.views import Array
 from fcmseg.measure.exposure import N_MAIN
 from fcmseg.model import BaseModel, FitRecord
 from fcmseg.representations import catalog
-from fcmseg.representations.representation import LearntSpec, Spec, TaughtSpec
+from fcmseg.representations.representation import FlattenSpec, LearntSpec, Spec, TaughtSpec
 
 Model = TypeVar("Model", bound=BaseModel)
 
-VERSION = 3
+VERSION = 4
 
 Count = Annotated[int, Meta(ge=0)]
 Size = Annotated[float, Meta(ge=0)]
@@ -73,6 +73,8 @@ class _Model(_Header, kw_only=True, omit_defaults=True):
     superpixel_scales: list[float] | None = msgspec.field(name="region_scales")
     taught: TaughtSpec | None
     learnt: LearntSpec | None = None
+    flatten: FlattenSpec | None = None
+    find: str | None = None
     image: _Image | UnsetType = UNSET
     table: _Table | UnsetType = UNSET
     bands: Annotated[tuple[Count, ...], Meta(min_length=1)] | None = None
@@ -163,7 +165,10 @@ def _stored_image(space: ImageSpace) -> _Image:
 def _least_version(model: BaseModel) -> int:
     """So that an older release opens the models that it can use rightly, and no others."""
     by_band = isinstance(model.space, ImageSpace) and np.ndim(model.space.offset)
-    return 3 if model.representation.spec.learnt else 2 if by_band or model.bands else 1
+    spec = model.representation.spec
+    if spec.flatten or spec.find:
+        return 4
+    return 3 if spec.learnt else 2 if by_band or model.bands else 1
 
 
 def _stored_table(space: TableSpace) -> _Table:
@@ -225,7 +230,7 @@ def _classes(stored: _Model, dims: int) -> Classes:
 
 
 def _model(stored: _Model, kind: type[Model]) -> Model:
-    for key in ("method", "m", "defuzzify", "smooth"):
+    for key in ("method", "m", "defuzzify", "smooth", "find"):
         options.check(key, getattr(stored, key))
     space, count = _space(stored), len(stored.centers)
     centers = _array(stored.centers, "centers", count, space.channels)

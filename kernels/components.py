@@ -25,26 +25,26 @@ def number_runs(
     depth: int,
     rows: int,
     columns: int,
+    by_corners: bool,
     numbers: View,
 ) -> int:
     """Give each run its region's number, from 1 or 0 if it is left out. Return the count.
 
     `first_runs` has each row's first. Slices are joined within each `depth` of them.
     """
-    parents = numbers  # until the last loop
+    parents, inset = numbers, 0 if by_corners else 1  # `numbers` serve as parents until the end
     for run in range(len(classes)):
         parents[run] = run
     for row in range(len(first_runs) - 1):
         y, z = row % rows, row // rows % depth
         for side in range(4 if z else 1):  # the row above, then three of the slice before
             other_y = y + side - 2 if side else y - 1
-            if not 0 <= other_y < rows:
+            if not 0 <= other_y < rows or (side % 2 and not by_corners):
                 continue
             other = row - y + other_y - (rows if side else 0)
             shift, first, end = (row - other) * columns, first_runs[other], first_runs[other + 1]
             for run in range(first_runs[row], first_runs[row + 1]):
-                # Runs that touch at a corner are joined too.
-                left, right = starts[run] - shift, starts[run + 1] - shift
+                left, right = starts[run] - shift + inset, starts[run + 1] - shift - inset
                 while starts[first + 1] < left:
                     first += 1
                 touching = first

@@ -48,6 +48,15 @@ def test_a_taught_model_of_format_3_gives_the_labels_that_it_gave(name, tmp_path
     assert (tmp_path / "again.json").read_bytes() == path.read_bytes()
 
 
+@pytest.mark.parametrize("name", ["flatten", "find"])
+def test_a_model_of_format_4_gives_the_labels_that_it_gave(name, tmp_path):
+    path = FIXTURES / "models-4" / f"{name}.json"
+    model, stored = fcmseg.load(path), np.load(path.with_name("labels.npz"))
+    assert (model.segment(stored["image"]).labels == stored[name]).mean() > 0.995
+    model.save(tmp_path / "again.json")
+    assert (tmp_path / "again.json").read_bytes() == path.read_bytes()
+
+
 BATCHES = {
     "each": {"each": True, "names": ["a", "b", "c"], "binary": "c", "every": 2},
     "options": {

@@ -30,14 +30,29 @@ def grid(name: str, rows: list[list[Any]], width: int) -> None:
     sheet.save(HERE / name, quality=88, subsampling=0)
 
 
+def page() -> Any:
+    sheet, (y, x) = Image.new("L", (600, 400)), np.indices((400, 600))
+    text = (
+        "A pixel may belong\nto several classes,\nto each by a degree.\nThe degrees add\nup to one."
+    )
+    ImageDraw.Draw(sheet).text((50, 40), text, 255, font_size=52, spacing=14)
+    shadow = 0.62 / (1 + np.exp((400 - x - 0.4 * y) / 45))
+    stain = 0.3 * np.exp(-((np.hypot(y - 130, x - 150) / 75) ** 4))
+    light = (1 - shadow) * (1 - stain) * (1 - 0.65 * np.array(sheet) / 255)
+    return (light[..., None] * (245, 235, 210)).astype(np.uint8)
+
+
 def main() -> None:
     flame, hill, rocks = read("burner.png"), read("hillside.jpg"), read("mountains.jpg")
     by_day = fcmseg.segment(hill, 4, color_space="lab")
-    grid(
-        "before-after.jpg",
-        [[flame, fcmseg.segment(flame, 4).colored(), hill, by_day.colored()]],
-        330,
-    )
+    Image.fromarray(paper := page()).save(SAMPLES / "page.png", dpi=(150, 150), optimize=True)
+    zones = fcmseg.segment(flame, 3, mask=fcmseg.segment(flame, find="flame").binary())
+    sky, grass = (fcmseg.segment(hill, find=thing).binary() for thing in ("sky", "green"))
+    land = np.array([(40, 40, 40), (130, 180, 245), (80, 165, 60)], np.uint8)[
+        np.where(sky, 1, 2 * grass)
+    ]
+    ink = ~fcmseg.segment(paper, find="ink").binary() * np.uint8(255)
+    grid("before-after.jpg", [[flame, hill, paper], [zones.colored(), land, ink]], 330)
 
     noisy = np.clip(flame + np.random.default_rng(0).normal(0, 70, flame.shape), 0, 255).astype(
         np.uint8

@@ -73,7 +73,7 @@ def is_one_image(images: Any, stack: bool = False) -> bool:
 def _gathered(images: Any, options: Options, notes: list[str]) -> FitData:
     """One image is fitted just as `segment` fits it, however it was passed."""
     opened = _opened([images] if is_one_image(images, options.stack) else images, options, notes)
-    first = list(itertools.islice(opened, 2))
+    first = list(itertools.islice(opened, 2 if pipeline.shares_classes(options) else 1))
     if len(first) == 1:
         return OneImage(first[0], options)
     pool = Pool(options)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack
 
-from fcmseg import storage
+from fcmseg import pipeline, storage
 from fcmseg.api.models import Model, load
 from fcmseg.batch import earlier_runs, report, summary, workers
 from fcmseg.batch.inputs import Listing, listing
@@ -32,6 +32,8 @@ from fcmseg.options import (
 )
 from fcmseg.outputs import OUTPUTS, is_color
 from fcmseg.palettes import rgb_of
+from fcmseg.representations import catalog
+from fcmseg.representations.representation import Spec
 
 Place = str | os.PathLike[str]
 UNLIKE = (
@@ -89,7 +91,11 @@ def segment_folder(
     if checked.pixel_size is not None and len(lengths := lengths_in(checked.pixel_size)) == 1:
         size, checked = lengths[0], replace(checked, pixel_size=None)
     shared = None if model is None else _given_model(model).adjusted(checked, options)
-    recipe = Recipe(checked, None, _names(names, checked, shared), _kinds(save), binary)
+    spec = (shared.representation if shared else catalog.from_options(checked)).spec
+    each = each or not (shared or pipeline.shares_classes(checked))
+    if spec.find and binary is None and save is None:
+        binary = 1
+    recipe = Recipe(checked, None, _names(names, checked, shared), _kinds(save, spec), binary)
     _check_binary(recipe, shared)
     listed = _listed(inputs, out, checked.stack, options.get("mask"))
     with (
@@ -119,7 +125,9 @@ def segment_folder(
         ):
             journal.commit(MODEL, files={MODEL: storage.dumps(shared).encode()} if shared else {})
         stage = Segmenting(run, recipe)
-        entries = summary.with_misnamed(stage.entries())
+        entries = stage.entries()
+        if not spec.find:  # whose names are not given by brightness
+            entries = summary.with_misnamed(entries)
         n_skipped = sum(isinstance(entry, Finished) for entry in entries) - stage.n_done
         batch = Batch(Path(out), shared, entries, n_skipped, [*notes], size, listed.passed_over)
         journal.commit(SUMMARY, files={SUMMARY: summary.table(batch)})
@@ -156,7 +164,7 @@ def _names(
     return checked_names(names, count)
 
 
-def _kinds(save: str | Sequence[str] | None) -> tuple[str, ...] | None:
+def _kinds(save: str | Sequence[str] | None, spec: Spec) -> tuple[str, ...] | None:
     if save is None:
         return None
     kinds = [
@@ -167,12 +175,16 @@ def _kinds(save: str | Sequence[str] | None) -> tuple[str, ...] | None:
         return ()
     if unknown := [kind for kind in kinds if kind not in OUTPUTS]:
         raise OptionError(f"save takes {', '.join(OUTPUTS)} or none, not {unknown[0]!r}")
+    for kind in kinds:
+        if (needed := OUTPUTS[kind].needs) and not getattr(spec, needed):
+            raise OptionError(f"save={kind!r} needs the option {needed}")
     return tuple(dict.fromkeys(kinds))
 
 
 def _check_binary(recipe: Recipe, model: Model | None) -> None:
     """Refuse a class that cannot exist now, and not after thousands of images."""
-    binary, names = recipe.binary, recipe.names or (model and model.names) or ()
+    own = model.names if model else catalog.from_options(recipe.options).names
+    binary, names = recipe.binary, recipe.names or own or ()
     count = len(set(names)) or (model.n_classes if model else recipe.options.n_clusters)
     if is_color(binary, names):
         rgb_of(binary)

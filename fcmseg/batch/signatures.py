@@ -33,6 +33,8 @@ _LEFT_OUT = {
     "color_space": "rgb",
     "smooth": 0,
     "superpixels": False,
+    "flatten": None,
+    "find": None,
     "min_size": 0,
     "every": 1,
     "sample_weight": None,

@@ -13,6 +13,10 @@ from fcmseg.errors import OptionError
 from fcmseg.io.text import natural_key, printable
 from fcmseg.options import Options
 
+_NUMBERS_OR_WORDS = (
+    *("n_clusters", "n_init", "smooth", "superpixels", "flatten", "channel_axis", "unmarked"),
+)
+
 
 def flag(name: str, text: str, *names: str, metavar: str | None = None) -> Any:
     default = getattr(Options, name)
@@ -62,7 +66,7 @@ def options_in(flags: dict[str, Any]) -> dict[str, Any]:
     given = {
         name: value for name, value in flags.items() if hasattr(Options, name) and value is not None
     }
-    for name in ("n_clusters", "n_init", "smooth", "superpixels", "channel_axis", "unmarked"):
+    for name in _NUMBERS_OR_WORDS:
         if name in given:
             given[name] = number_or_word(given[name])
     for name in {"roi", "channels"} & set(given):

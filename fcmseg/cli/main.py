@@ -64,10 +64,10 @@ def run(arguments: list[str] | None = None) -> int:
 
 
 def _completed(arguments: list[str]) -> list[str]:
-    """Let --smooth and --superpixels stand alone for auto; the parser has no optional values."""
+    """Let some flags stand alone for auto; the parser has no optional values."""
     return [
         f"{word}=auto"
-        if word in ("--smooth", "--superpixels") and re.match(r"$|-\D", after)
+        if word in ("--smooth", "--superpixels", "--flatten") and re.match(r"$|-\D", after)
         else word
         for word, after in zip(arguments, [*arguments[1:], ""], strict=False)
     ]

@@ -14,7 +14,7 @@ from fcmseg.cli import flags
 from fcmseg.cli.flags import flag, say
 from fcmseg.engine.methods import METHODS
 from fcmseg.io.text import in_words, printable
-from fcmseg.options import COLOR_SPACES
+from fcmseg.options import COLOR_SPACES, THINGS
 from fcmseg.outputs import OUTPUTS
 
 if TYPE_CHECKING:
@@ -31,6 +31,9 @@ def segment(
     ],
     out: Annotated[Path, typer.Option("-o", "--out", help="The folder to write to.")],
     n_clusters: flags.Count = None,
+    find: Annotated[
+        str | None, flag("find", f"Find one thing, with no settings: {', '.join(THINGS)}.")
+    ] = None,
     each: Annotated[bool, Switch("--each", help="Give each image classes of its own.")] = False,
     model: Annotated[Path | None, typer.Option(help="Use the classes of a saved model.")] = None,
     refit: Annotated[bool, Switch("--refit", help="Fit the shared classes again.")] = False,
@@ -54,6 +57,10 @@ def segment(
     superpixels: Annotated[
         str | None,
         flag("superpixels", "For photos: cluster about N superpixels, or auto.", metavar="N"),
+    ] = None,
+    flatten: Annotated[
+        str | None,
+        flag("flatten", "For uneven light: the finest shading to remove in pixels, or auto."),
     ] = None,
     min_size: flags.MinSize = None,
     mask: Annotated[
@@ -156,7 +163,8 @@ def _tell_troubles(batch: "Batch") -> None:
 
 def _overview(batch: "Batch") -> str:
     lines = []
-    if batch.model and (done := batch.finished):
+    done = batch.finished
+    if done and (batch.model or all(entry.legend.names and not entry.misnamed for entry in done)):
         legend = done[0].legend
         for i, shares in enumerate(zip(*(entry.shares for entry in done), strict=True)):
             name = printable(legend.names[i]) if legend.names else ""

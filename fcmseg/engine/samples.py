@@ -144,10 +144,14 @@ class Samples:
 
         return _joined(self.over(of_span, len(prototypes)))
 
-    def packed(self) -> "Planes":
+    def planes_of_coordinates(self) -> Array:
         at, reading = self.coordinates, self.reading
         planes = np.empty((at.dims, len(self)), at.real)
         self.over(lambda a, b: Pass(reading, (loading.write_planes,), out=planes).run(a, b))
+        return planes
+
+    def packed(self) -> "Planes":
+        at, planes = self.coordinates, self.planes_of_coordinates()
         weights = self.weights.astype(at.real) if len(self.weights) else np.ones(len(self), at.real)
         return Planes.of(planes, weights)
 

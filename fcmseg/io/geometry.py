@@ -43,6 +43,7 @@ class Geometry:
     scan: ScanPlace | None = None
     convention: str | None = None  # in which the file stated the spacing; its masks do the same
     given: bool = False  # the spacing is the user's, and not the file's
+    dpi: tuple[float, float] | None = None  # of a PNG or a photo, across and down; OCR goes by it
 
     @property
     def is_volume(self) -> bool:

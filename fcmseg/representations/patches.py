@@ -37,6 +37,27 @@ class Patches:
     means: Array  # less `origin`; an empty patch has its nearest neighbour's
     counts: Array
 
+    @classmethod
+    def of(cls, frame: Array, keep: Array, size: int, origin: Any, channels: int) -> "Patches":
+        shape = -(-len(frame) // size), -(-frame.shape[1] // channels // size)
+        means, counts = np.empty((*shape, channels), np.float32), np.empty(shape, np.float32)
+        patches = cls(frame, keep, size, origin, means, counts)
+        less = patches.frame_origin
+
+        def shrink_rows(start: int, stop: int) -> None:
+            sums, kept = (np.zeros(shape[1] * size * n, np.float32) for n in (channels, 1))
+            resampling.shrink(frame, keep, size, less, start, stop, sums, kept, means, counts)
+
+        if size == 1 and not len(keep):
+            wide = np.result_type(frame, np.float32)
+            np.subtract(frame, less, means.reshape(frame.shape), casting="same_kind", dtype=wide)
+            counts[:] = 1
+        else:
+            threads.over(shape[0], shrink_rows, patches.rows_in_a_job)
+        if len(keep):
+            fill_empty(means, counts)
+        return patches
+
     @property
     def rows_in_a_job(self) -> int:
         return max(1, 2 * threads.SPAN // (self.size**2 * self.counts.shape[1]))
@@ -50,7 +71,7 @@ class Patches:
         """The patches' coordinates, as (dims, rows, columns)."""
         values = self.means.reshape(-1, self.means.shape[2])
         at = replace(coordinates, offset=coordinates.offset - self.origin)
-        return Samples(values, ALL, at).packed().planes.reshape(-1, *self.counts.shape)
+        return Samples(values, ALL, at).planes_of_coordinates().reshape(-1, *self.counts.shape)
 
 
 def shrunk(pixels: Pixels, size: int) -> list[Patches]:
@@ -59,36 +80,9 @@ def shrunk(pixels: Pixels, size: int) -> list[Patches]:
     values = values - pixels.origin if np.ndim(pixels.origin) else values  # kernels take one number
     frames = values.reshape(-1, rows, columns * pixels.channels)
     return [
-        _shrunk(frame, keep, size, pixels.origin, pixels.channels)
+        Patches.of(frame, keep, size, pixels.origin, pixels.channels)
         for frame, keep in zip(frames, pixels.keep.reshape(len(frames), -1), strict=True)
     ]
-
-
-def _shrunk(frame: Array, keep: Array, size: int, origin: Any, channels: int) -> Patches:
-    shape = -(-len(frame) // size), -(-frame.shape[1] // channels // size)
-    means, counts = np.empty((*shape, channels), np.float32), np.empty(shape, np.float32)
-    patches = Patches(frame, keep, size, origin, means, counts)
-
-    def shrink_rows(start: int, stop: int) -> None:
-        sums, kept = (np.zeros(shape[1] * size * n, np.float32) for n in (channels, 1))
-        resampling.shrink(
-            frame, keep, size, patches.frame_origin, start, stop, sums, kept, means, counts
-        )
-
-    if size == 1 and not len(keep):
-        np.subtract(
-            frame,
-            patches.frame_origin,
-            out=means.reshape(frame.shape),
-            casting="same_kind",
-            dtype=np.result_type(frame, np.float32),
-        )
-        counts[:] = 1
-    else:
-        threads.over(shape[0], shrink_rows, patches.rows_in_a_job)
-    if len(keep):
-        fill_empty(means, counts)
-    return patches
 
 
 def fill_empty(means: Array, counts: Array) -> None:

@@ -3,7 +3,7 @@
 import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Generic, Literal, NamedTuple, Protocol, Self, TypeVar
 
 import msgspec
@@ -18,7 +18,7 @@ from fcmseg.image_space import ImageSpace
 from fcmseg.io.image import Image, Pixels
 from fcmseg.kernels.views import Array
 from fcmseg.measure import regions
-from fcmseg.options import WIDEST_SMOOTH
+from fcmseg.options import FINEST_SHADING, WIDEST_SMOOTH
 
 Prepared = TypeVar("Prepared")
 
@@ -43,6 +43,12 @@ class LearntSpec(msgspec.Struct, frozen=True):
     members: Annotated[list[MemberSpec], msgspec.Meta(min_length=1)]
 
 
+class FlattenSpec(msgspec.Struct, frozen=True):
+    size: Annotated[float, msgspec.Meta(ge=FINEST_SHADING)] | Literal["auto"]
+    classes: Annotated[int, msgspec.Meta(ge=1)] | Literal["auto"]  # that were asked for
+    centers: list[list[float]] | None = None  # of the fitted ones, in coordinates
+
+
 class Spec(msgspec.Struct, frozen=True):
     """A representation as plain data: its keys in a saved model, or the options that ask for it."""
 
@@ -51,6 +57,8 @@ class Spec(msgspec.Struct, frozen=True):
     superpixel_scales: list[float] | None = None  # None until they are fitted
     taught: TaughtSpec | None = None  # of format 1
     learnt: LearntSpec | None = None
+    flatten: FlattenSpec | None = None
+    find: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +69,7 @@ class Labelled:
     areas: Array
     error: float  # Σ over the pixels of the least squared distance, in coordinates
     memberships: Callable[[], Array]  # they are large, and seldom wanted
+    light: Callable[[], Array] | None = None  # that the pixels were divided by
 
     def cleaned(self, min_size: int, is_volume: bool) -> "Labelled":
         """Regions below `min_size` pixels join their neighbours."""
@@ -68,7 +77,8 @@ class Labelled:
             return self
         labels = regions.without_small(self.labels, min_size, is_volume)
         memberships = functools.partial(self._agreeing, labels)
-        return Labelled(labels, areas_of(labels, len(self.areas)), self.error, memberships)
+        areas = areas_of(labels, len(self.areas))
+        return replace(self, labels=labels, areas=areas, memberships=memberships)
 
     def _agreeing(self, labels: Array) -> Array:
         """Where a label changed, its new class and its old one swap memberships."""
@@ -94,11 +104,13 @@ class Representation(ABC, Generic[Prepared]):
     kind_of_classes: str | None = None  # for a model's repr, if its method would mislead
     features: tuple[str, ...] = ()  # what it measures of a pixel, if not just the colour
     n_prototypes = 0  # that its own numbers are for, if it has any
+    usual_class: int | str = "brightest"  # of a binary mask
+    is_on_white = False  # that class is saved as black on white
 
     @classmethod
-    @abstractmethod
     def from_spec(cls, spec: Spec) -> Self | None:
         """Return the representation, if `spec` is of this kind."""
+        return None
 
     @property
     @abstractmethod
@@ -133,6 +145,9 @@ class Tally(Protocol):
 class Clusterable(Representation[Prepared]):
     """A representation whose classes are found by clustering, and not taught."""
 
+    shares_classes = True  # between images; else the first image's fit is that of all
+    names: tuple[str, ...] | None = None  # of classes that have a meaning, and so an order
+
     def space_for(self, image: Image, color_space: str) -> ImageSpace:
         return ImageSpace.of(image.value_range, color_space, image.name)
 
@@ -140,9 +155,9 @@ class Clusterable(Representation[Prepared]):
     def samples(self, prepared: Prepared) -> Samples:
         """Those of the block without its margin."""
 
-    @abstractmethod
     def tally(self, color_space: str, strict: bool) -> Tally:
         """Images that cannot join the others are an error if `strict`, and else passed over."""
+        raise NotImplementedError  # only if it shares no classes
 
     @abstractmethod
     def fit(self, samples: Blocks[Samples], space: ImageSpace, settings: Settings) -> Fitted:

@@ -45,6 +45,8 @@ EVERY_OPTION = {
     "mask": (PHOTO, {"mask": PHOTO[..., :1] > 90, "roi": (9, 20, 200, 300)}),
     "smooth in a box": (scene(0, 40, truth(200, 300)), {"smooth": "auto", "roi": (9, 99, 70, 220)}),
     "smooth with holes": (with_holes(PHOTO), {"smooth": 1.5}),
+    "flatten": (PHOTO, {"flatten": "auto"}),
+    "flatten finely": (with_holes(PHOTO), {"flatten": 80, "smooth": 1, "roi": (9, 20, 200, 300)}),
     "bands": (
         np.dstack([PHOTO, PHOTO[::-1] // 2]),
         {"channel_axis": -1, "init": "random", "n_init": 1, "n_clusters": 5},
@@ -128,9 +130,9 @@ def test_a_streamed_geotiff_gets_the_outputs_of_a_loaded_one(tmp_path, monkeypat
     size = {"width": 64, "height": 48, "count": 1, "dtype": "uint8"}
     with rasterio.open(tmp_path / "a.tif", "w", **size, **place) as file:
         file.write(scene()[..., 1] * np.tri(48, 64, 30, np.uint8), 1)
-    fcmseg.segment_folder(tmp_path / "a.tif", tmp_path / "loaded", save=list(OUTPUTS))
+    fcmseg.segment_folder(tmp_path / "a.tif", tmp_path / "loaded", save=list(OUTPUTS), flatten=60)
     monkeypatch.setattr(large_files, "LARGE_FROM", 1000)
-    fcmseg.segment_folder(tmp_path / "a.tif", tmp_path / "streamed", save=list(OUTPUTS))
+    fcmseg.segment_folder(tmp_path / "a.tif", tmp_path / "streamed", save=list(OUTPUTS), flatten=60)
     for kind in OUTPUTS:
         paths = (tmp_path / name / f"a.tif.{kind}.tif" for name in ("loaded", "streamed"))
         with rasterio.open(next(paths)) as one, rasterio.open(next(paths)) as other:

@@ -41,7 +41,9 @@ class Photo(Handler):
             values = _frames(image, data) if n_frames > 1 else _decode(image, data, path)
             orientation = _orientation(image, data)
             raster = _finished(values, orientation, request.channel_axis, str(path))
-            return replace(raster, lossy=image.format in _LOSSY and b"VP8L" not in data[:1024])
+            lossy = image.format in _LOSSY and b"VP8L" not in data[:1024]
+            geometry = replace(raster.geometry, dpi=_dpi(image, orientation))
+            return replace(raster, lossy=lossy, geometry=geometry)
 
 
 def from_pillow(image: Image.Image, request: Request) -> Raster:
@@ -151,6 +153,13 @@ def _orientation(image: Image.Image, data: bytes) -> Any:
     if image.format == "PNG" and not any(word in data for word in _PNG_ORIENTATION_HOLDERS):
         return None  # asking would decode the image again
     return image.getexif().get(ORIENTATION)
+
+
+def _dpi(image: Image.Image, orientation: Any) -> tuple[float, float] | None:
+    across, down = map(float, image.info.get("dpi", (0, 0)))
+    if not (1 <= across < 1e6 and 1 <= down < 1e6):
+        return None
+    return (down, across) if orientation in (5, 6, 7, 8) else (across, down)
 
 
 def _finished(values: Array, orientation: Any, channel_axis: Any, name: str) -> Raster:

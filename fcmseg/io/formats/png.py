@@ -12,6 +12,7 @@ from fcmseg.io.layer import Layer
 from fcmseg.io.raster import Array
 
 SOFTWARE = "fcmseg"
+_HEAD = 33  # bytes of the signature and the first chunk
 
 
 class Png(Photo):
@@ -28,6 +29,13 @@ class Png(Photo):
         path.write_bytes(self.encode(layer, path.suffix))
 
     def encode(self, layer: Layer, suffix: str) -> bytes:
+        data, dpi = self._without_dpi(layer), layer.geometry.dpi
+        if dpi is None:
+            return data
+        in_a_metre = struct.pack(">IIB", *(round(dots / 0.0254) for dots in dpi), 1)
+        return data[:_HEAD] + _framed(b"pHYs" + in_a_metre) + data[_HEAD:]
+
+    def _without_dpi(self, layer: Layer) -> bytes:
         if layer.indexed is None:
             return encode_png(layer.values())
         labels, palette = layer.indexed
@@ -68,10 +76,11 @@ class _Indices:
             b"IDAT" + self.data,
             b"IEND",
         ]
-        framed = [
-            struct.pack(">I", len(c) - 4) + c + struct.pack(">I", zlib.crc32(c)) for c in chunks
-        ]
-        return b"".join([b"\x89PNG\r\n\x1a\n", *framed])
+        return b"".join([b"\x89PNG\r\n\x1a\n", *map(_framed, chunks)])
+
+
+def _framed(chunk: bytes) -> bytes:
+    return struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
 
 
 def _packed(labels: Array, bits: int) -> Array:

@@ -1,0 +1,1 @@
+"""The option `find`: a short recipe for each thing."""

@@ -1,0 +1,1 @@
+"""The option `flatten`: find the light on an image, and divide by it."""
