@@ -58,20 +58,21 @@ def _uncertainty(result: "Result", binary: Any) -> Layer:
 
 
 def _shading(result: "Result", binary: Any) -> Layer:
-    def values() -> Any:
-        assert result.shading is not None
-        return result.shading[..., None]
-
-    return result.layer(values, bands="floats")
+    return result.layer(
+        lambda: result.for_each_pixel(lambda b: b.light()[..., None], np.float32, 1), bands="floats"
+    )
 
 
 def _evened(result: "Result", binary: Any) -> Layer:
     """A picture of 8 bits stays one."""
     own = result.image.value_range
     if own.dtype == "uint8" and own.channels in (1, 3):
-        bands = "rgb" if own.channels == 3 else None
+        bands: Any = "rgb" if own.channels == 3 else None
         return result.layer(lambda: _mapped(result.evened(), _as_bytes), bands=bands)
-    return result.layer(lambda: result.evened().reshape(*result.image.shape, -1), bands="floats")
+    return result.layer(
+        lambda: result.for_each_pixel(lambda b: b.evened(), np.float32, own.channels),
+        bands="floats",
+    )
 
 
 OUTPUTS = {

@@ -27,6 +27,13 @@ class LabelledBlock(NamedTuple):
     pixels: Pixels  # as they came, without the margin
     labelled: Labelled
 
+    def light(self) -> Array:
+        assert self.labelled.light
+        return self.labelled.light()
+
+    def evened(self) -> Array:
+        return np.divide(self.pixels.array, self.light()[..., None], dtype=np.float32)
+
 
 class Totals(NamedTuple):
     """What the blocks of a labelled image add up to."""

@@ -193,14 +193,15 @@ class Segmentation(Result[Model]):
     def shading(self) -> Array | None:
         """With `flatten`: the light that was divided out, as float32; 1 is even light."""
         is_flattened = self.model.representation.spec.flatten
-        return self.for_each_pixel(_light_in, np.float32) if is_flattened else None
+        return self.for_each_pixel(LabelledBlock.light, np.float32) if is_flattened else None
 
     def evened(self) -> Array:
         """With `flatten`: the image over its `shading`; float32, with channels last if several."""
         if not self.model.representation.spec.flatten:
             raise OptionError("only a result of flatten has an evened image")
-        channels = self.image.value_range.channels
-        return self.for_each_pixel(_evened_in, np.float32, *[channels] * (channels > 1))
+        if (channels := self.image.value_range.channels) == 1:
+            return self.for_each_pixel(lambda block: block.evened()[..., 0], np.float32)
+        return self.for_each_pixel(LabelledBlock.evened, np.float32, channels)
 
     @cached_property
     def validity(self) -> dict[str, float]:
@@ -314,16 +315,6 @@ class Segmentation(Result[Model]):
 
     def _repr_png_(self) -> bytes:
         return encode_png(self.preview())
-
-
-def _light_in(block: LabelledBlock) -> Array:
-    assert block.labelled.light
-    return block.labelled.light()
-
-
-def _evened_in(block: LabelledBlock) -> Array:
-    evened = np.divide(block.pixels.array, _light_in(block)[..., None], dtype=np.float32)
-    return np.asarray(evened if block.pixels.channels > 1 else evened[..., 0])
 
 
 def _used_in(block: LabelledBlock) -> Array:

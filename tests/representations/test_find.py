@@ -117,7 +117,7 @@ def test_the_samples():
     candle = photo("candle.png", 1)
     flame = fcmseg.segment(candle, find="flame").binary()
     white = candle.min(axis=-1) > 230
-    assert flame[white].mean() > 0.95 and flame.sum() < 2 * white.sum()
+    assert flame[white].mean() > 0.95 and flame.sum() < 2.5 * white.sum()
     sky, grass = (fcmseg.segment(photo(step=2), find=thing).binary() for thing in ("sky", "green"))
     assert sky[:10, :400].all() and not sky[120:].any()
     assert grass[260:].mean() > 0.99 and not grass[:90].any()

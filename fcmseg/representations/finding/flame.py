@@ -9,10 +9,10 @@ from fcmseg.representations.finding.picture import Picture, enlarged, ramp, redu
 
 FAINTEST = 0.1  # of the glow that is clustered
 PEAKS = 0.35, 0.2  # that the glow must reach somewhere: by day, and in the dark
-CORE = 0.8  # of the higher centre
+CORE = 0.7  # of the higher centre
 CORE_SHARE = 0.1  # of a flame's area, at least
 EDGE = 0.3  # of the cores' warmth
-HUES = 0.06  # a deviation of the hue, on a scale from red to yellow, that counts in full
+HUES = 0.05  # a deviation of the hue, on a scale from red to yellow, that counts in full
 NEARBY = 4  # patches on a side, over a few of which that is judged
 HALO = 0.04, 0.1  # the warmth around what is white: too little, and enough
 DARK = 0.2  # a picture's median brightness: below this, nothing but a flame is bright

@@ -35,7 +35,7 @@ from fcmseg.representations.shading.light import Suppleness, light_on
 
 # What "auto" tries in turn: the shading's size as a share of the image's longest side, then the
 # rest of a `Suppleness`.
-AUTO = (1.0, 0.25, 0.95, True), (0.5, 0.01, 0.7, False)
+AUTO = (1.0, 0.25, 0.95), (0.5, 0.01, 0.7)
 STIFFNESS = 1.0  # for a size that is given, over the number of patches of that size
 POINTS_ACROSS = 8  # of the lattice, across the finest shading
 NOISY, MEDIAN_REACH = 0.1, {2: 2, 3: 1}  # with `smooth`: above this, medians stand for the points
@@ -139,8 +139,8 @@ def _plan(image: Image, size: Any) -> tuple[list[Array], list[Suppleness]]:
     if size != "auto":
         _check_size(size, box, steps, image.name)
         patches = math.prod(max(1.0, side / size) for side in sides)
-        coarse = max(sides), STIFFNESS / 4, 0.0, True  # is never taken, but gives a start
-        tried = [coarse, (min(size, 4 * max(sides)), STIFFNESS / patches, 1.0, True)]
+        coarse = max(sides), STIFFNESS / 4, 0.0  # is never taken, but gives a start
+        tried = [coarse, (min(size, 4 * max(sides)), STIFFNESS / patches, 1.0)]
     places = lattice.places_in(box, steps, min(own for own, *_ in tried) / POINTS_ACROSS)
     return places, [Suppleness(_axes(own, box, steps, places), *rest) for own, *rest in tried]
 

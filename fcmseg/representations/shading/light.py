@@ -32,7 +32,6 @@ class Suppleness(NamedTuple):
     axes: list[Axis]
     stiffness: float  # times the variance of the light that single points suggest
     must_leave: float  # at most this share of the best objective so far, to be taken
-    starts_from_steps: bool  # if that is better than where the last ended
 
 
 class Light(NamedTuple):
@@ -55,9 +54,8 @@ def light_on(lattice: Lattice, n_classes: Any, choices: Sequence[Suppleness]) ->
     best, least = None, state.objective
     for choice in choices:
         # From even light, a class often settles on the bright side of another, and stays there.
-        if choice.starts_from_steps:
-            begun = points.classified(_from_steps(lattice, choice.axes))
-            state = min(state, begun, key=lambda own: own.objective)
+        begun = points.classified(_from_steps(lattice, choice.axes))
+        state = min(state, begun, key=lambda own: own.objective)
         field, state = points.in_turns(state, choice)
         if state.objective < choice.must_leave * least:
             logs = bumps.along_axes(field.amounts, _curves(lattice, field.axes))
