@@ -130,7 +130,9 @@ class BaseModel:
         return palettes.full_palette(colors)
 
     def numbers_of(self, classes: Any) -> list[int]:
-        """The numbers of classes given as numbers, names, "brightest" or "darkest"."""
+        """The numbers of classes given as numbers, names, "brightest", "darkest" or "all"."""
+        if isinstance(classes, str) and classes == "all" and "all" not in (self.names or ()):
+            return list(range(self.n_classes))
         several = isinstance(classes, (list, tuple, set, range)) or np.ndim(classes) > 0
         return [self._number(one) for one in (classes if several else [classes])]
 

@@ -261,6 +261,15 @@ RULES = {
 }
 
 
+def check_picking(split: Any, fill_holes: Any, largest: Any) -> None:
+    """The options of `regions`."""
+    for name, value in (("split", split), ("fill_holes", fill_holes)):
+        if not isinstance(value, (bool, np.bool_)):
+            raise OptionError(f"{name} must be True or False, not {value!r}")
+    if not (largest is None or isinstance(largest, bool) or is_whole(largest)):
+        raise OptionError(f"largest must be a whole number from 1 up, or None, not {largest!r}")
+
+
 def names_in(options: type) -> tuple[str, ...]:
     return tuple(name for name in RULES if name in options.__annotations__)
 

@@ -7,6 +7,7 @@ from fcmseg.io.image import Pixels
 from fcmseg.kernels import labelling, painting
 from fcmseg.kernels.views import Array
 
+TINT = 0.25  # an opacity that leaves the subject its own colours
 _SPAN = 4 * threads.SPAN  # painting is quick, so a thread needs more pixels to be worth waking
 
 
@@ -38,11 +39,36 @@ def colored(labels: Array, palette: Array) -> Array:
     return out
 
 
-def overlay(labels: Array, rgb: Array, palette: Array, opacity: float) -> Array:
-    out = np.empty((*labels.shape, 3), np.uint8)
-    given = labels.reshape(-1), _words(palette), rgb.reshape(-1), round(256 * opacity)
-    threads.over(labels.size, lambda a, b: painting.blend(*given, a, b, out.reshape(-1)), _SPAN)
+def overlay(
+    labels: Array, rgb: Array, palette: Array, tinted: list[int], opacity: float, width: int
+) -> Array:
+    """Tint some classes and outline them, or outline all. Of two, the higher has the line."""
+    own, words = only(labels, tinted) if tinted else labels, _words(palette)
+    out = np.empty_like(rgb) if tinted else rgb.copy()
+    if tinted:
+        given = own.reshape(-1), words, rgb.reshape(-1), round(256 * opacity)
+        threads.over(labels.size, lambda a, b: painting.blend(*given, a, b, out.reshape(-1)), _SPAN)
+    frames = own.reshape(-1, *own.shape[-2:])
+    threads.over(
+        labels.size // labels.shape[-1],
+        lambda a, b: painting.outline(
+            frames, words, width, a, b, np.empty(own.shape[-1], np.uint8), out.reshape(-1)
+        ),
+        max(1, _SPAN // labels.shape[-1]),
+    )
     return out
+
+
+def line_width(shape: tuple[int, ...]) -> int:
+    """Of outlines that still show when the whole image fills a screen."""
+    return min(4, 1 + max(shape[-2:]) // 1200)
+
+
+def only(labels: Array, classes: list[int]) -> Array:
+    """With the other classes left out."""
+    others = binary(labels, classes).view(np.uint8)
+    others -= 1
+    return np.bitwise_or(labels, others, out=others)
 
 
 def binary(labels: Array, classes: list[int]) -> Array:

@@ -15,6 +15,7 @@ from fcmseg.image_space import ImageSpace
 from fcmseg.io.image import Image, Pixels
 from fcmseg.kernels.views import Array
 from fcmseg.measure import exposure
+from fcmseg.model import BaseModel
 from fcmseg.representations.representation import Labelled, Representation
 
 
@@ -94,6 +95,21 @@ class PreparedImage:
             job = functools.partial(_labelled, representation, classes, defuzzify)
             self._last = classes, LabelledImage(self.image, self.blocks.map(job))
         return self._last[1]
+
+
+def with_borders(
+    image: Image, model: BaseModel, border: int, job: Callable[[LabelledBlock], Array]
+) -> Blocks[Array]:
+    """What `job` makes of each block, when it sees the labels of a border around it too."""
+    representation, space = model.representation, model.image_space
+    prepare, margin = representation.preparation(image, space)
+
+    def of_block(pixels: Pixels) -> Array:
+        wider, core = pixels.widened(border)
+        block = _prepared(space, prepare, wider)
+        return job(_labelled(representation, model.classes, model.defuzzify, block))[core]
+
+    return image.blocks(margin + border).map(of_block)
 
 
 def _prepared(

@@ -1,4 +1,4 @@
-"""A small picture of an image beside its classes."""
+"""Smaller copies of an image and its labels."""
 
 import functools
 from collections.abc import Sequence
@@ -24,15 +24,26 @@ def thinning(shape: tuple[int, ...], longest: int) -> tuple[Any, ...]:
     return *(length // 2 for length in shape[:-2]), every, every
 
 
-def side_by_side(labelled: LabelledImage, palette: Array, longest: int) -> Array:
+class Thinned(NamedTuple):
+    rgb: Array
+    labels: Array
+
+    def side_by_side(self, palette: Array, longest: int) -> Array:
+        index = thinning(self.labels.shape, longest)
+        return np.hstack([self.rgb[index], pictures.colored(self.labels[index].copy(), palette)])
+
+
+def thinned(labelled: LabelledImage, longest: int) -> Thinned:
     *frame, every, _ = thinning(labelled.image.shape, longest)
-    rows, columns = (-(-length // every.step) for length in labelled.image.shape[-2:])
-    before, after = both = np.empty((2, rows, columns, 3), np.uint8)
     pieces = labelled.blocks.map(functools.partial(_thinned, frame, every.step)).reduce(_listed)
+    if len(pieces) == 1:
+        return Thinned(pieces[0].rgb, pieces[0].labels)
+    rows, columns = (-(-length // every.step) for length in labelled.image.shape[-2:])
+    whole = Thinned(np.empty((rows, columns, 3), np.uint8), np.empty((rows, columns), np.uint8))
     for top, left, rgb, labels in pieces:
         place = np.s_[top : top + labels.shape[0], left : left + labels.shape[1]]
-        before[place], after[place] = rgb, pictures.colored(labels, palette)
-    return np.hstack(list(both))
+        whole.rgb[place], whole.labels[place] = rgb, labels
+    return whole
 
 
 def _thinned(frame: list[int], step: int, block: LabelledBlock) -> list[_Piece]:

@@ -1,5 +1,6 @@
 """What the public calls return."""
 
+import functools
 import math
 import os
 from collections.abc import Callable
@@ -18,15 +19,18 @@ from fcmseg.errors import InputError, OptionError
 from fcmseg.image_space import samples_of
 from fcmseg.io import formats
 from fcmseg.io.formats.png import encode_png
-from fcmseg.io.image import Image
+from fcmseg.io.image import Image, Pixels
 from fcmseg.io.layer import Layer
+from fcmseg.io.opening import open_image
 from fcmseg.io.raster import size_text
 from fcmseg.kernels.labelling import LEFT_OUT
 from fcmseg.kernels.views import Array
-from fcmseg.measure import exposure, regions
+from fcmseg.measure import exposure, objects
+from fcmseg.measure.objects import Picking
+from fcmseg.measure.region_table import Regions
 from fcmseg.model import BaseModel
-from fcmseg.prepared import LabelledBlock, LabelledImage
-from fcmseg.previews import side_by_side
+from fcmseg.prepared import LabelledBlock, LabelledImage, with_borders
+from fcmseg.previews import thinned
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -238,21 +242,54 @@ class Segmentation(Result[Model]):
             picked = self.model.numbers_of(classes) if at is None else [self._class_at(at)]
         return self.for_each_pixel(lambda b: pictures.binary(b.labelled.labels, picked), bool)
 
-    def overlay(self, palette: Any = None, opacity: float = 0.5) -> Array:
-        """RGB: the image, with each class tinted in a colour of its own."""
-        if not options.is_number(opacity, 0, 1):
+    def overlay(
+        self, palette: Any = None, opacity: float | None = None, *, classes: Any = None
+    ) -> Array:
+        """RGB: the image with its classes outlined; or with some `classes` outlined and tinted.
+
+        `opacity` is that of the tint. Given without `classes`, it tints all.
+        """
+        if opacity is not None and not options.is_number(opacity, 0, 1):
             raise OptionError(f"opacity must be from 0 to 1, not {opacity!r}")
-        colors = palettes.distinct_palette() if palette is None else self.model.palette(palette)
+        classes = "all" if classes is None and opacity else classes
+        draw = functools.partial(
+            pictures.overlay,
+            palette=palettes.distinct_palette() if palette is None else self.model.palette(palette),
+            tinted=[] if classes is None else self.model.numbers_of(classes),
+            opacity=pictures.TINT if opacity is None else opacity,
+            width=(width := pictures.line_width(self.image.shape)),
+        )
 
-        def tinted(block: LabelledBlock) -> Array:
-            rgb = pictures.display(block.pixels)
-            return pictures.overlay(block.labelled.labels, rgb, colors, opacity)
+        def drawn(block: LabelledBlock) -> Array:
+            return draw(block.labelled.labels, pictures.display(block.pixels))
 
-        return self.for_each_pixel(tinted, np.uint8, 3)
+        if self.image.in_memory:
+            return self.for_each_pixel(drawn, np.uint8, 3)
+        return with_borders(self.image, self.model, width, drawn).joined(np.uint8, 3)
 
-    def regions(self) -> dict[str, Array]:
-        """Connected regions: `class`, `area`, `centroid`, and `box` (top, left, bottom, right)."""
-        return regions.table(self.labels, self.image.whole("regions").geometry.is_volume)
+    def regions(
+        self, classes: Any = None, split: bool = False, fill_holes: bool = False,
+        largest: int | None = None, intensity: Any = None, scaled: bool = False,
+    ) -> Regions:  # fmt: skip
+        """Measure the connected regions of some classes, or of all.
+
+        Parameters
+        ----------
+        classes : numbers, names, "brightest" or "darkest"
+        split : part roundish objects that touch
+        fill_holes : give a region what it encloses, but for the other classes that are measured
+        largest : keep so many of each class in each frame, largest first
+        intensity : another image of this size, for the column `mean`
+        scaled : in the unit of the pixel size, and not in pixels
+        """
+        options.check_picking(split, fill_holes, largest)
+        pixels = other = self.image.whole("regions")
+        numbers = None if classes is None else self.model.numbers_of(classes)
+        with threads.using(self._n_threads):
+            if intensity is not None:
+                other = _of_one_size(intensity, pixels)
+            runs = objects.picked(self.labels, pixels, Picking(numbers, split, fill_holes, largest))
+        return Regions(runs, pixels, other, self.class_names, bool(scaled))
 
     def cleaned(self, min_size: int) -> Self:
         """A result in which regions below `min_size` pixels have joined their neighbours."""
@@ -267,7 +304,7 @@ class Segmentation(Result[Model]):
     def preview(self, longest: int = PREVIEW) -> Array:
         """RGB: a small copy of the image beside its classes; of a stack, the middle frame."""
         with threads.using(self._n_threads):
-            return side_by_side(self.labelled, self.model.palette(), longest)
+            return thinned(self.labelled, longest).side_by_side(self.model.palette(), longest)
 
     def for_each_pixel(
         self, job: Callable[[LabelledBlock], Array], dtype: Any, *trailing: int
@@ -315,6 +352,17 @@ class Segmentation(Result[Model]):
 
     def _repr_png_(self) -> bytes:
         return encode_png(self.preview())
+
+
+def _of_one_size(intensity: Any, pixels: Pixels) -> Pixels:
+    shape = getattr(intensity, "shape", None)
+    axis = None if shape == pixels.shape else -1 if shape and shape[:-1] == pixels.shape else "auto"
+    other = open_image(intensity, options.Options(channel_axis=axis), copy=True).whole("intensity")
+    if other.shape != pixels.shape:
+        raise InputError(
+            f"intensity is {size_text(other.shape)}, but {pixels.name} is {size_text(pixels.shape)}"
+        )
+    return other
 
 
 def _used_in(block: LabelledBlock) -> Array:

@@ -3,6 +3,10 @@
 A run is known by its start in the flat labels, and ends at the next one's.
 """
 
+from typing import Any
+
+import numpy as np
+
 from fcmseg.kernels.arithmetic import maximum, minimum
 from fcmseg.kernels.compiler import inline, kernel
 from fcmseg.kernels.labelling import LEFT_OUT
@@ -113,3 +117,62 @@ def absorb(labels: View, waiting: View, across: bool, queue: View, tail: int) ->
                         flat[target], todo[target] = flat[source], False
                         queue[tail] = target
                         tail += 1
+
+
+@kernel
+def add_runs(starts: View, numbers: View, values: View, sums: View) -> None:
+    """Add up the rows of `values`, (pixels, channels), for each region."""
+    for run in range(len(numbers)):
+        for channel in range(values.shape[1] if numbers[run] else 0):
+            total = 0.0
+            for pixel in range(starts[run], starts[run + 1]):
+                total += values[pixel, channel]
+            sums[numbers[run], channel] += total
+
+
+@kernel
+def count_pairs(
+    starts: View, numbers: View, first_runs: View, rows: int, columns: int, steps: View, pairs: View
+) -> None:
+    """For each region and step (slices, rows, columns): its pairs of pixels that far apart."""
+    n_rows = len(first_runs) - 1
+    for row in range(n_rows):
+        for step in range(len(steps)):
+            other = row + steps[step, 0] * rows + steps[step, 1]
+            if not (0 <= row % rows + steps[step, 1] < rows and 0 <= other < n_rows):
+                continue
+            shift = (other - row) * columns + steps[step, 2]
+            own, theirs = first_runs[row], first_runs[other]
+            while own < first_runs[row + 1] and theirs < first_runs[other + 1]:
+                end, their_end = starts[own + 1] + shift, starts[theirs + 1]
+                if numbers[own] == numbers[theirs]:
+                    begin = maximum(starts[own] + shift, starts[theirs])
+                    pairs[numbers[own], step] += maximum(0, minimum(end, their_end) - begin)
+                own, theirs = own + (end <= their_end), theirs + (end > their_end)
+
+
+@kernel
+def flood(
+    order: View, heights: View, needed: View, neighbours: View, basins: View, parents: View
+) -> None:
+    """A watershed from the peaks down. Pixels are flat, have a border, and come highest first.
+
+    `basins` gets each one's peak, by its place in `order` from 1. A peak that stands less than it
+    `needed` above the way to a higher one joins that. `parents` is room for one more than `order`.
+    """
+    for place in range(1, len(order) + 1):
+        pixel, highest = order[place - 1], place
+        for k in range(len(neighbours)):
+            earlier = basins[pixel + neighbours[k]]
+            if 0 < earlier < highest:
+                highest = earlier
+        basins[pixel], parents[place] = place, highest
+        for k in range(len(neighbours)):
+            other: Any = np.int64(basins[pixel + neighbours[k]])
+            if other:
+                own, theirs = _root(parents, place), _root(parents, other)
+                lower = maximum(own, theirs)
+                if heights[lower - 1] - heights[place - 1] < needed[lower - 1]:
+                    parents[lower] = minimum(own, theirs)
+    for place in range(1, len(order) + 1):
+        basins[order[place - 1]] = _root(parents, place)

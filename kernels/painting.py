@@ -49,6 +49,38 @@ def blend(
                         target[channel] = below[channel]
 
 
+@inline
+def _lower(lowest: View, labels: View, count: int) -> None:
+    """Labels are compared after adding 1, so that left-out pixels are the lowest."""
+    for k in range(count):
+        lowest[k] = minimum(lowest[k], np.uint8(labels[k] + 1))
+
+
+@kernel
+def outline(
+    labels: View, words: View, width: int, start: int, stop: int, lowest: View, out: View
+) -> None:
+    """Paint the pixels that have a lower label within `width`, in some rows of the frames.
+
+    `lowest` is room for a row.
+    """
+    _, rows, columns = labels.shape
+    for line in range(start, stop):
+        frame, y = labels[line // rows], line % rows
+        own, target = frame[y], out[3 * line * columns :]
+        for x in range(columns):
+            lowest[x] = LEFT_OUT
+        for gap in range(1, width + 1):
+            _lower(lowest, frame[maximum(y - gap, 0)], columns)
+            _lower(lowest, frame[minimum(y + gap, rows - 1)], columns)
+            _lower(lowest, own[gap:], columns - gap)
+            _lower(lowest[gap:], own, columns - gap)
+        for x in range(columns):
+            if lowest[x] < np.uint8(own[x] + 1):
+                word = words[own[x]]
+                target[3 * x], target[3 * x + 1], target[3 * x + 2] = word, word >> 8, word >> 16
+
+
 @kernel
 def select(labels: View, classes: View, start: int, stop: int, out: View) -> None:
     """Write whether each label is among `classes`."""

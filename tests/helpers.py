@@ -88,8 +88,12 @@ def summary(out):
 
 
 def outputs(out):
-    """The visible files of a batch, with their bytes."""
-    found = (path for path in out.rglob("*") if path.is_file() and ".fcmseg" not in path.parts)
+    """The visible files of a batch but for the report's pictures, with their bytes."""
+    found = (
+        path
+        for path in out.rglob("*")
+        if path.is_file() and not {".fcmseg", "report.files"} & set(path.parts)
+    )
     return {path.relative_to(out).as_posix(): path.read_bytes() for path in found}
 
 

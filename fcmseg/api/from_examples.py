@@ -13,14 +13,14 @@ from fcmseg.api.many_images import is_one_image
 from fcmseg.api.models import Model
 from fcmseg.engine.classes import areas_of
 from fcmseg.errors import Cancelled, InputError, warn
-from fcmseg.io import folders
+from fcmseg.io import folders, pairing
 from fcmseg.io.image import Pixels
 from fcmseg.io.opening import is_path, open_image
 from fcmseg.kernels.labelling import LEFT_OUT
 from fcmseg.model import FitRecord
 from fcmseg.options import Options, TeachOptions, parse, shows
 from fcmseg.outputs import is_output
-from fcmseg.teaching import learning, numbering, pairing
+from fcmseg.teaching import learning, numbering
 from fcmseg.teaching import marks as mark_files
 from fcmseg.teaching.learning import Learnt, Progress
 from fcmseg.teaching.lessons import Lessons

@@ -14,8 +14,6 @@ from fcmseg.batch.inputs import Input, Listing
 from fcmseg.batch.journal import Journal
 from fcmseg.batch.records import (
     FIT_KEY,
-    MODEL,
-    SUMMARY,
     FinishedFit,
     ImageRecord,
     Stamp,
@@ -29,6 +27,7 @@ from fcmseg.io.formats import video
 from fcmseg.io.opening import open_image
 from fcmseg.io.text import for_a_cell
 from fcmseg.options import Options
+from fcmseg.outputs import MODEL, REGIONS, SUMMARY
 
 
 def check_same_inputs(journal: Journal, listing: Listing) -> None:
@@ -79,8 +78,8 @@ def keep_overviews(journal: Journal, listing: Listing, names: Collection[str]) -
     earlier = {row[0] for row in csv.reader(io.StringIO(text, newline="")) if not row[-1]}
     again = earlier.intersection(for_a_cell(source.name) for source in listing.inputs)
     if 2 * len(again) < len(earlier):
-        for name in (name for name in (SUMMARY, MODEL) if name in names):
-            if (journal.folder / name).exists():
+        for name in (name for name in (SUMMARY, REGIONS, MODEL) if name in names):
+            if (journal.folder / name).exists() and (name != REGIONS or journal.files_of(name)):
                 journal.set_aside(name)
 
 

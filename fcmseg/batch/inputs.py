@@ -1,9 +1,10 @@
 """List a batch's inputs, and tell whether they have changed."""
 
+import collections
 import os
 import zlib
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,9 +12,10 @@ from fcmseg.batch.records import OVERVIEWS, Checksum, Stamp
 from fcmseg.errors import FileError, OptionError
 from fcmseg.io import folders, formats
 from fcmseg.io.file_sets import Source, paths_of
+from fcmseg.io.pairing import Partners
 from fcmseg.io.raster import decoding
 from fcmseg.io.text import in_words, natural_key
-from fcmseg.outputs import is_output, kind_in
+from fcmseg.outputs import PICTURES, is_output, kind_in
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,8 @@ class Input:
     name: str  # under the inputs' common folder, with forward slashes; the outputs mirror it
     source: Source
     place: str  # its path from the output folder, so that the two can move together
+    # With a folder of masks: the files that could be its own, or each frame's, by their stems
+    masks: Mapping[str, list[Path]] | None = field(default=None, compare=False)
 
     @property
     def path(self) -> Path:
@@ -37,7 +41,19 @@ class Input:
         if (row := formats.format_by_name(self.path)) and row.joins_files:
             with decoding(self.path):
                 found += row.handler().parts_of(self.path)
-        return found
+        return found + [
+            file for own in (self.masks or {}).values() for path in own for file in _files(path)
+        ]
+
+    def mask_of(self, stem: str) -> Path:
+        """A video's frame may have its own, or else takes that of the whole video."""
+        assert self.masks is not None
+        found = self.masks.get(stem) or self.masks[self.name]
+        if len(found) == 1:
+            return found[0]
+        if found:
+            raise FileError(f"both {found[0]} and {found[1]} could be its mask; keep one")
+        raise FileError(f"the folder of masks has none for it; name one {stem}.mask.png")
 
 
 class Listing(NamedTuple):
@@ -54,7 +70,12 @@ def listing(given: Sequence[Path], out: Path, stack: bool, mask: Path | None) ->
     named = [path for path in dict.fromkeys(paths) if path not in searched]
     holds_only_outputs = not any(folder.is_relative_to(out) for folder in searched)
 
+    mask = mask and Path(os.path.abspath(mask))
+    masks = mask if mask and folders.holds_images(mask) else None
+
     def is_ours(path: Path) -> bool:
+        if path == masks or path == out / PICTURES:
+            return True
         if kind_in(path.name):
             return path.is_relative_to(out) and (holds_only_outputs or is_output(path))
         return path.parent == out and path.name.endswith(OVERVIEWS)
@@ -65,7 +86,11 @@ def listing(given: Sequence[Path], out: Path, stack: bool, mask: Path | None) ->
     for folder in searched:
         search.add_folder(folder)
     sources = list(dict.fromkeys(search.sources))
-    sources = [one for one in sources if not mask or one != Path(os.path.abspath(mask))] or sources
+    partners = masks and Partners(
+        masks, "mask", masks in {path.parent for path in named} | {*searched}
+    )
+    taken = {path for own in partners.by_key.values() for path in own} if partners else {mask}
+    sources = [one for one in sources if one not in taken] or sources
     if not sources:
         where = ", ".join(map(str, searched)) or "the inputs"
         only = f", only {in_words(list(map(_described, search.passed_over)))}" * bool(
@@ -74,6 +99,7 @@ def listing(given: Sequence[Path], out: Path, stack: bool, mask: Path | None) ->
         raise FileError(f"there are no images or videos in {where}{only}")
     root = Path(os.path.commonpath([*searched, *(path.parent for path in named)]))
     inputs = _named(sources, root, out)
+    inputs = _with_masks(inputs, partners) if partners else inputs
     passed_over = [
         _described(p, root) for p in search.passed_over if not is_ours(p) and p not in named
     ]
@@ -88,6 +114,19 @@ def _named(sources: list[Source], root: Path, out: Path) -> list[Input]:
     # A slice that is named beside its folder is also the first of its series.
     by_name = {one.name: one for one in inputs}
     return sorted(by_name.values(), key=lambda found: natural_key(found.name))
+
+
+def _with_masks(inputs: list[Input], partners: Partners) -> list[Input]:
+    frames = collections.defaultdict(list)  # the numbers, as in clip.mp4.000012, for each video
+    for key in partners.by_key:
+        if (parts := key.rpartition("."))[2].isdecimal():
+            frames[parts[0]].append(parts[2])
+
+    def with_own(one: Input) -> Input:
+        stems = one.name, *(f"{one.name}.{number}" for number in frames[one.name.casefold()])
+        return replace(one, masks={stem: partners.all_of(stem) for stem in stems})
+
+    return list(map(with_own, inputs))
 
 
 def _seen_from(out: Path, path: Path) -> str:

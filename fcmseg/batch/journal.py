@@ -20,15 +20,17 @@ import msgspec
 from msgspec import Struct
 
 from fcmseg.batch.inputs import checksum
-from fcmseg.batch.records import FIT_KEY, OVERVIEWS, Checksum
+from fcmseg.batch.records import OVERVIEWS, Checksum
 from fcmseg.errors import FileError
 from fcmseg.io import writing
+from fcmseg.outputs import PICTURES, REGIONS
 
 Record = TypeVar("Record", bound=Struct)
 Content = bytes | Path  # a path is that of a finished file in the scratch folder
 
 OWN_FOLDER = ".fcmseg"
 FORMAT, VERSION = "fcmseg-batch", 1
+ENDINGS = SMALL, IMAGE, MASK = ".jpg", ".image.jpg", ".mask.png"  # of the report's pictures
 
 
 class _Line(Struct):
@@ -38,10 +40,9 @@ class _Line(Struct):
     files: dict[str, Checksum]
 
 
-def preview_name(key: str) -> str:
-    """Under the output folder."""
-    digest = hashlib.sha256(key.encode(errors="surrogatepass")).hexdigest()
-    return f"{OWN_FOLDER}/previews/{digest[:20]}.jpg"
+def digest_of(key: str) -> str:
+    """Names the files of a record that users do not look for by name."""
+    return hashlib.sha256(key.encode(errors="surrogatepass")).hexdigest()[:20]
 
 
 class Journal:
@@ -59,7 +60,7 @@ class Journal:
 
     @contextlib.contextmanager
     def opened(self) -> Iterator["Journal"]:
-        self.preview_path("").parent.mkdir(parents=True, exist_ok=True)
+        self._path.parent.mkdir(parents=True, exist_ok=True)
         lock = filelock.FileLock(self.folder / OWN_FOLDER / "lock")
         try:
             lock.acquire(timeout=0)
@@ -70,6 +71,7 @@ class Journal:
         try:
             writing.remove(self.scratch)
             self.scratch.mkdir()
+            self._gather_pictures()
             self._load()
             with self._path.open("ab", buffering=0) as self._file:
                 yield self
@@ -87,8 +89,22 @@ class Journal:
     def files_of(self, key: str) -> dict[str, Checksum]:
         return self._lines[key]["files"] if key in self._lines else {}
 
-    def preview_path(self, key: str) -> Path:
-        return self.folder / preview_name(key)
+    def picture_path(self, key: str, ending: str) -> Path:
+        return self.folder / PICTURES / f"{digest_of(key)}{ending}"
+
+    def replace_pictures(self, key: str, pictures: Mapping[str, bytes]) -> None:
+        """Those of the report. The small one comes last, and so says that all are there."""
+        for ending in ENDINGS[::-1]:
+            if ending in pictures:
+                writing.write_bytes(self.picture_path(key, ending), pictures[ending], self.scratch)
+            else:
+                self.picture_path(key, ending).unlink(missing_ok=True)
+
+    def _gather_pictures(self) -> None:
+        """A batch of fcmseg 0.1.0 has its small ones in the hidden folder."""
+        (self.folder / PICTURES).mkdir(exist_ok=True)
+        for path in (self.folder / OWN_FOLDER).glob("previews/*.jpg"):
+            path.replace(self.folder / PICTURES / path.name)
 
     def holds(self, files: Mapping[str, Checksum]) -> bool:
         """Whether these files are in place, as they were written."""
@@ -118,6 +134,10 @@ class Journal:
 
     def _may_be_ours(self, name: str) -> bool:
         """Whether its record may have been lost."""
+        if name.startswith(f"{OWN_FOLDER}/"):
+            return True
+        if name == REGIONS:  # not every run writes one
+            return self._is_damaged
         if name in OVERVIEWS:
             return self._is_damaged or (self._has_run and name not in self._vouched)
         return self._lacks_images and name not in self._vouched
@@ -145,7 +165,7 @@ class Journal:
         in_the_way = [name for name, content in files.items() if self._is_in_the_way(name, content)]
         for name in in_the_way:
             self.check_free(name, files[name])
-        for name in in_the_way:
+        for name in (name for name in in_the_way if not name.startswith(f"{OWN_FOLDER}/")):
             self.set_aside(name)
         marks = {**(kept or {}), **{name: checksum(content) for name, content in files.items()}}
         for name in set(self.files_of(key)) - set(marks):
@@ -218,9 +238,9 @@ class Journal:
             if not text.endswith(b"\n"):
                 file.write(b"\n")
         # Each image's preview is written just after its record.
-        n_previews = len(os.listdir(self.preview_path("").parent))
+        n_previews = sum(name.count(".") == 1 for name in os.listdir(self.folder / PICTURES))
         self._has_run = n_previews > 0
-        self._lacks_images = n_previews > len(sound - {*OVERVIEWS, FIT_KEY})
+        self._lacks_images = n_previews > sum(key.startswith(("file:", "frame:")) for key in sound)
         if self._n_lines > 3 * len(self._lines) + 64 and self._no_file_needs_an_old_line():
             writing.write_bytes(self._path, _encoded([header, *self._lines.values()]), self.scratch)
 

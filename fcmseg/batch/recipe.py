@@ -5,35 +5,39 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from fcmseg import pipeline, threads
 from fcmseg.api.models import Model
-from fcmseg.batch import inputs
+from fcmseg.batch import inputs, parts
 from fcmseg.batch.jobs import ImageJob
-from fcmseg.batch.journal import Content
+from fcmseg.batch.journal import IMAGE, MASK, SMALL, Content
 from fcmseg.batch.records import ImageRecord, Legend
 from fcmseg.fit_data import Contribution, OneImage, contribution_of
 from fcmseg.io import formats, writing
 from fcmseg.io.formats.handler import Handler
 from fcmseg.io.formats.photos import encode_jpeg
+from fcmseg.io.geometry import Geometry
 from fcmseg.io.image import Image
+from fcmseg.io.layer import Layer
 from fcmseg.io.opening import open_image
+from fcmseg.io.selection import read_mask
 from fcmseg.io.stored_image import Runner, on_threads
 from fcmseg.kernels.views import Array
 from fcmseg.measure import frame_areas
 from fcmseg.options import Options
-from fcmseg.outputs import OUTPUTS
-from fcmseg.palettes import hex_of
+from fcmseg.outputs import OUTPUTS, Document, Subject, Wishes
+from fcmseg.palettes import distinct_palette, hex_of
 from fcmseg.prepared import LabelledBlock
-from fcmseg.previews import thinning
+from fcmseg.previews import thinned, thinning
 from fcmseg.representations.plain import Plain
 from fcmseg.representations.tally import compacted
 from fcmseg.results import Segmentation
 
-PREVIEW = 200  # pixels on a side, in the report
+# Pixels on a side, at most, in the report: of a card; of the large picture; and of that where a
+# browser can show the input itself
+CARD, LARGE, BESIDE_THE_INPUT = 200, 2048, 1024
 PROBE = 160  # pixels on a side: enough to fit classes in a millisecond, and judge them
 
 
@@ -41,7 +45,7 @@ PROBE = 160  # pixels on a side: enough to fit classes in a millisecond, and jud
 class Done:
     record: ImageRecord
     files: dict[str, Content]
-    preview: bytes
+    pictures: dict[str, bytes]  # for the report, by their endings
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +56,8 @@ class Recipe:
     model: Model | None = None
     names: tuple[str, ...] | None = None  # for classes of an image's own
     kinds: tuple[str, ...] | None = None  # of output; None for the usual ones
-    binary: Any = None
+    wishes: Wishes = field(default_factory=Wishes)
+    lists_regions: bool = False  # in regions.csv
     scratch: Path = field(default_factory=Path)
 
     def kinds_for(self, streamed: bool) -> tuple[str, ...]:
@@ -61,10 +66,25 @@ class Recipe:
             kinds = tuple(
                 n for n, k in OUTPUTS.items() if (k.usual_by_blocks if streamed else k.usual)
             )
-        return kinds if self.binary is None or "binary" in kinds else (*kinds, "binary")
+        kinds = tuple(kind for kind in kinds if kind not in self.kinds_of_sequences)
+        return kinds if self.wishes.binary is None or "binary" in kinds else (*kinds, "binary")
+
+    @property
+    def kinds_of_sequences(self) -> tuple[str, ...]:
+        return tuple(kind for kind in self.kinds or () if not OUTPUTS[kind].make)
+
+    def parts_for(self, key: str) -> list[str]:
+        kinds = [parts.ROWS] * self.lists_regions + [parts.LABELS] * bool(self.kinds_of_sequences)
+        return [parts.name_of(key, kind) for kind in kinds]
+
+    @property
+    def opening(self) -> Options:
+        return self.model.opening(self.options) if self.model else self.options
 
     @property
     def works_by_blocks(self) -> bool:
+        if self.wishes.measuring or self.kinds_of_sequences:
+            return False
         return self.model.works_by_blocks if self.model else pipeline.works_by_blocks(self.options)
 
     def contribution(self, job: ImageJob, run: Runner = on_threads) -> Contribution | None:
@@ -92,7 +112,8 @@ class Recipe:
         else:
             result, notes = pipeline.fit_and_apply(image, self.options, Model, 0.0, self.names)
         geometry, (areas, ground) = image.geometry, _areas(result)
-        files = dict(self._files(result, job))
+        subject, handlers = Subject(result, self.wishes), dict[formats.Format, Handler]()
+        files = dict(self._files(subject, job, handlers))
         states_names = geometry.is_on_a_map or any(name.endswith(".zarr") for name in files)
         record = ImageRecord(
             signature,
@@ -114,19 +135,36 @@ class Recipe:
             is_scan=geometry.scan is not None,
             ground=ground.tolist() if geometry.ground_areas else None,
             stated_names=(result.names or ()) if states_names else None,
+            counts=_counts(subject, len(areas)) if self.wishes.measuring else None,
+            tinted=subject.tinted or None,
+            size=image.shape,
         )
-        return Done(record, files, encode_jpeg(result.preview(PREVIEW)))
+        png = handlers.get(formats.PNG) or formats.PNG.handler()
+        return Done(record, files, _pictures(subject, job, png))
 
     def _image(self, job: ImageJob, run: Runner) -> Image:
         source = job.frame or job.source.source
-        options = self.model.opening(self.options) if self.model else self.options
+        options = self.opening
+        if job.source.masks is not None:
+            mask = read_mask(job.source.mask_of(job.stem), options.max_pixels)
+            options = replace(options, mask=replace(mask, may_be_empty=True))
         return open_image(source, options, stream=run if job.streamed else None)
 
-    def _files(self, result: Segmentation[Model], job: ImageJob) -> Iterator[tuple[str, Content]]:
+    def _files(
+        self, subject: Subject, job: ImageJob, handlers: dict[formats.Format, Handler]
+    ) -> Iterator[tuple[str, Content]]:
+        """The `handlers` may each share work between the layers."""
+        if self.lists_regions:
+            yield parts.name_of(job.key, parts.ROWS), parts.rows_of(subject.regions)
+        if self.kinds_of_sequences:
+            yield parts.name_of(job.key, parts.LABELS), parts.packed(subject.result.labels)
         source = formats.folder_format(job.source.path) if job.source.path.is_dir() else None
-        handlers: dict[formats.Format, Handler] = {}  # each may share work between the layers
         for kind in self.kinds_for(job.streamed):
-            layer = OUTPUTS[kind].layer(result, self.binary)
+            make = OUTPUTS[kind].make
+            assert make
+            if isinstance(layer := make(subject), Document):
+                yield f"{job.stem}.{kind}{layer.suffix}", layer.data
+                continue
             row = formats.format_for(layer, source)
             handler, suffix = handlers.setdefault(row, row.handler()), row.suffixes[0]
             name = f"{job.stem}.{kind}{suffix}"
@@ -135,6 +173,36 @@ class Recipe:
             else:
                 handler.write(path := self.scratch / writing.partial_name(Path(name)), layer)
                 yield name, path
+
+
+def _pictures(subject: Subject, job: ImageJob, png: Handler) -> dict[str, bytes]:
+    result = subject.result
+    large, layer = thinned(result.labelled, LARGE), result.label_layer()
+    if not (png.can_hold(layer) and large.labels.shape == result.image.shape):
+        indexed = large.labels, distinct_palette()
+        layer = Layer(lambda: large.labels, Geometry(), True, lambda: None, indexed=indexed)
+    is_shown = not job.frame and is_for_browsers(job.source.name)
+    rgb = np.ascontiguousarray(
+        large.rgb[thinning(large.labels.shape, BESIDE_THE_INPUT if is_shown else LARGE)]
+    )
+    card = large.side_by_side(result.model.palette(subject.wishes.palette), CARD)
+    return {SMALL: encode_jpeg(card), IMAGE: encode_jpeg(rgb), MASK: png.encode(layer, ".png")}
+
+
+def is_for_browsers(name: str) -> bool:
+    return name.lower().endswith((".jpg", ".jpeg"))
+
+
+def _counts(subject: Subject, n_frames: int) -> list[list[int | None]]:
+    """Of each class's regions, in each frame."""
+    regions, count = subject.regions, subject.result.model.n_classes
+    frames = regions["box"][:, 0] if n_frames > 1 else 0
+    found = np.bincount(frames * count + regions["class"].astype(int), minlength=n_frames * count)
+    measured = subject.measured
+    return [
+        [n if i in measured else None for i, n in enumerate(own)]
+        for own in found.reshape(-1, count).tolist()
+    ]
 
 
 def _areas(result: Segmentation[Model]) -> Array:

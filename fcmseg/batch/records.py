@@ -2,9 +2,11 @@
 
 from msgspec import Struct
 
+from fcmseg.outputs import MODEL, REGIONS, REPORT, SUMMARY
+
 Checksum = tuple[int, int]  # a file's size and CRC-32
 
-OVERVIEWS = MODEL, SUMMARY, REPORT = "model.json", "summary.csv", "report.html"
+OVERVIEWS = MODEL, SUMMARY, REGIONS, REPORT
 
 
 class Stamp(Struct, frozen=True):
@@ -64,6 +66,9 @@ class ImageRecord(Stamped, omit_defaults=True):
     is_scan: bool = False
     ground: list[list[float]] | None = None  # `areas` on the ground, where a map distorts them
     stated_names: tuple[str, ...] | None = None  # of the classes, if its files state them
+    counts: list[list[int | None]] | None = None  # of regions, as `areas`; None if not measured
+    tinted: list[int] | None = None  # the classes that a video tints
+    size: tuple[int, ...] | None = None  # of its labels
 
 
 class VideoRecord(Stamped):
@@ -72,7 +77,13 @@ class VideoRecord(Stamped):
     frames: int
 
 
-FIT_KEY = "fit"
+class SequenceRecord(Struct):
+    """An output of many frames."""
+
+    of: str  # a signature of them
+
+
+FIT_KEY, SEQUENCE_KEYS = "fit", "sequence:"
 
 
 def key_of(name: str, frame: int | None = None) -> str:

@@ -10,7 +10,7 @@ from fcmseg.batch import inputs
 from fcmseg.batch.failures import Failure, attempted
 from fcmseg.batch.inputs import Input
 from fcmseg.batch.jobs import ImageJob, Job, Jobs, Unreadable, VideoEnd
-from fcmseg.batch.journal import Journal
+from fcmseg.batch.journal import SMALL, Journal
 from fcmseg.batch.recipe import Done, Recipe, legend_of
 from fcmseg.batch.records import (
     ImageRecord,
@@ -25,7 +25,6 @@ from fcmseg.batch.signatures import signature
 from fcmseg.batch.summary import Failed, Finished
 from fcmseg.batch.workers import Work, Workers
 from fcmseg.caching import cached_property
-from fcmseg.io import writing
 from fcmseg.outputs import kind_in
 
 Outcome = TypeVar("Outcome")
@@ -65,9 +64,12 @@ class Segmenting:
     @cached_property
     def signature(self) -> str:
         recipe, model = self.recipe, self.recipe.model
-        # Names do not change a mask, unless `binary` picks by them.
-        text = model and storage.dumps(model if recipe.binary else replace(model, names=None))
-        return signature(recipe.options, text, recipe.names, recipe.binary)
+        wishes = recipe.wishes
+        more = [wishes.palette, wishes.measuring] * bool(wishes.palette or wishes.measuring)
+        # Names do not change a mask, unless classes are picked by them.
+        by_names = wishes.binary or wishes.measuring
+        text = model and storage.dumps(model if by_names else replace(model, names=None))
+        return signature(recipe.options, text, recipe.names, wishes.binary, *more)
 
     def entries(self) -> list[Finished | Failed]:
         """Do what is unfinished, and return how every input stands."""
@@ -105,9 +107,9 @@ class Segmenting:
         if same_names and self._is_current(job.key, done.record.stamp):  # other kinds of output
             earlier = journal.files_of(job.key).items()
             kept = {name: mark for name, mark in earlier if journal.holds({name: mark})}
-        journal.preview_path(job.key).unlink(missing_ok=True)
+        journal.picture_path(job.key, SMALL).unlink(missing_ok=True)
         journal.commit(job.key, done.record, done.files, kept)
-        writing.write_bytes(journal.preview_path(job.key), done.preview, journal.scratch)
+        journal.replace_pictures(job.key, done.pictures)
         self.n_done += 1
 
     def _end_video(self, job: VideoEnd) -> None:
@@ -120,6 +122,7 @@ class Segmenting:
         if source.is_video and key == key_of(source.name):
             self._forget_frames(source, stamp)
         if self.run.journal.get(key, Stamped) or self.run.journal.files_of(key):
+            self.run.journal.replace_pictures(key, {})
             self.run.journal.commit(key)
 
     def _forget_frames(self, video: Input, stamp: Stamp | None) -> None:
@@ -127,6 +130,7 @@ class Segmenting:
         journal = self.run.journal
         for key in journal.keys_under(frame_keys(video.name)):
             if journal.files_of(key) and not (stamp and self._is_current(key, stamp)):
+                journal.replace_pictures(key, {})
                 journal.commit(key)
 
     def _is_current(self, key: str, stamp: Stamp) -> bool:
@@ -145,13 +149,14 @@ class Segmenting:
             return False
         if self.recipe.model and record.stated_names not in (None, self.recipe.model.names or ()):
             return False
-        kinds = self.recipe.kinds_for(record.streamed)
+        kinds, own = self.recipe.kinds_for(record.streamed), self.recipe.parts_for(key)
         files = {
-            name: mark for name, mark in journal.files_of(key).items() if kind_in(name) in kinds
+            name: mark
+            for name, mark in journal.files_of(key).items()
+            if kind_in(name) in kinds or name in own
         }
-        return (
-            len(files) == len(kinds) and journal.preview_path(key).exists() and journal.holds(files)
-        )
+        is_whole = len(files) == len(kinds) + len(own) and journal.picture_path(key, SMALL).exists()
+        return is_whole and journal.holds(files)
 
     def _frame_is_finished(self, job: ImageJob) -> bool:
         return job.stamp is not None and self._is_finished(job.key, job.stamp)
@@ -188,7 +193,8 @@ class Segmenting:
             record = self.run.journal.get(key, ImageRecord)
             legend = self._shared_legend or (record and record.classes)
             assert record and legend
-            yield Finished(source.name, frame, record, legend)
+            files = sorted(name for name in self.run.journal.files_of(key) if kind_in(name))
+            yield Finished(source.name, frame, record, legend, files)
 
     @cached_property
     def _shared_legend(self) -> Legend | None:

@@ -51,13 +51,13 @@ def signature(options: Options, *more: Any) -> str:
     stated = {
         name: value
         for name, value in (values | {"algorithm": ALGORITHM}).items()
-        if name not in _NO_EFFECT and not _is_left_out(name, value)
+        if name not in _NO_EFFECT and not is_left_out(name, value)
     }
     text = json.dumps([stated, *more], sort_keys=True, default=_hashed)
     return hashlib.sha256(text.encode()).hexdigest()[:20]
 
 
-def _is_left_out(name: str, value: Any) -> bool:
+def is_left_out(name: str, value: Any) -> bool:
     return name in _LEFT_OUT and not isinstance(value, np.ndarray) and value == _LEFT_OUT[name]
 
 

@@ -11,12 +11,13 @@ import numpy as np
 
 from fcmseg.api.models import Model
 from fcmseg.batch import naming
-from fcmseg.batch.records import ImageRecord, Legend
+from fcmseg.batch.records import ImageRecord, Legend, key_of
 from fcmseg.io.text import for_a_cell
 from fcmseg.lengths import Length
 
 COLUMNS = (
     *("file", "frame", "time", "class", "name", "center", "color", "pixels", "share"),
+    "regions",
     *("area", "volume", "unit", "misfit", "exposure", "flag", "error"),
 )
 MISFIT = 1.5  # above this, an image is flagged
@@ -33,6 +34,10 @@ class Entry:
     frame: int | None
 
     @property
+    def key(self) -> str:
+        return key_of(self.file, self.frame)
+
+    @property
     def title(self) -> str:
         return self.file if self.frame is None else f"{self.file}, frame {self.frame}"
 
@@ -46,7 +51,19 @@ class Failed(Entry):
 class Finished(Entry):
     record: ImageRecord
     legend: Legend
+    files: Sequence[str] = ()  # its outputs
     misnamed: Sequence[int] = ()  # the classes that are unlike those of their name elsewhere
+    clock: tuple[int, float] | None = None  # with `fps`: its first frame's number, and that rate
+
+    @property
+    def version(self) -> str:
+        """Changes with its content, options or classes."""
+        return f"{self.record.signature[:6]}{self.record.stamp.content[1]:x}"
+
+    def time_at(self, index: int) -> float | None:
+        """In seconds, of one of its own frames."""
+        time = (self.clock[0] + index) / self.clock[1] if self.clock else self.record.time
+        return time and round(time, 9 if self.clock else 6)
 
     @property
     def exposure_side(self) -> int:
@@ -69,7 +86,6 @@ class Finished(Entry):
         record, legend = self.record, self.legend
         column, sizes, unit = _sizes(record, pixel_size)
         shared = {
-            "time": record.time and round(record.time, 6),
             "unit": unit,
             "misfit": round(record.misfit, 3),
             "exposure": round(record.exposure, 3),
@@ -77,16 +93,21 @@ class Finished(Entry):
         }
         for index, areas in enumerate(record.areas):
             for i, share in enumerate(shares_of(areas)):
-                yield shared | {
-                    "frame": index if len(record.areas) > 1 else self.frame,
-                    "class": i,
-                    "name": self.name_of(i),
-                    "center": legend.centers[i],
-                    "color": legend.centers[i] and legend.colors[i],
-                    "pixels": areas[i],
-                    "share": round(share, 9),
-                    column: None if sizes is None else float(f"{sizes[index][i]:.10g}"),
-                }
+                yield (
+                    shared
+                    | {
+                        "frame": index if len(record.areas) > 1 else self.frame,
+                        "time": self.time_at(index),
+                        "class": i,
+                        "name": self.name_of(i),
+                        "center": legend.centers[i],
+                        "color": legend.centers[i] and legend.colors[i],
+                        "pixels": areas[i],
+                        "share": round(share, 9),
+                        column: None if sizes is None else float(f"{sizes[index][i]:.10g}"),
+                    }
+                    | ({"regions": record.counts[index][i]} if record.counts else {})
+                )
 
 
 def _sizes(record: ImageRecord, given: Length | None) -> tuple[str, Any, str | None]:
@@ -132,6 +153,7 @@ class Batch:
     notes: list[str]
     pixel_size: Length | None = None
     passed_over: list[str] = field(default_factory=list)  # files that are no inputs
+    files: list[str] = field(default_factory=list)  # the outputs that are of many images
 
     @property
     def finished(self) -> list[Finished]:
@@ -167,7 +189,9 @@ class Batch:
     @property
     def columns(self) -> list[str]:
         has_volumes = any(entry.record.depth for entry in self.finished)
-        return [column for column in COLUMNS if column != "volume" or has_volumes]
+        has_counts = any(entry.record.counts for entry in self.finished)
+        absent = {"volume": not has_volumes, "regions": not has_counts}
+        return [column for column in COLUMNS if not absent.get(column)]
 
     def rows(self) -> Iterator[dict[str, Any]]:
         """The rows of summary.csv."""

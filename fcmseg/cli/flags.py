@@ -58,6 +58,9 @@ Stack = Annotated[
     flag("stack", "The files, or each folder's, are the bands of one image.", "--stack"),
 ]
 Normalize = Annotated[str | None, flag("normalize", f"{', '.join(NORMALIZATIONS)}.")]
+Unmarked = Annotated[
+    str | None, flag("unmarked", "The number or colour where nothing is marked; or none.")
+]
 Names = Annotated[str | None, typer.Option(help="The classes' names, in their order: a,b,c.")]
 
 

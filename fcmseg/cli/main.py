@@ -12,7 +12,7 @@ from typing import Annotated, Any
 import typer
 
 import fcmseg
-from fcmseg.cli import bench, cluster, segment, teach
+from fcmseg.cli import bench, cluster, score, segment, teach
 from fcmseg.cli.flags import say
 from fcmseg.errors import ClusteringWarning, InputError, OptionError, SetupError
 from fcmseg.io.text import cause_of
@@ -20,7 +20,7 @@ from fcmseg.io.text import cause_of
 FAILED, WRONG_CALL, INTERRUPTED = 1, 2, 130
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (segment.segment, teach.teach, cluster.cluster, bench.bench):
+for command in (segment.segment, teach.teach, score.score, cluster.cluster, bench.bench):
     app.command()(command)
 
 

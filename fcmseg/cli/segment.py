@@ -15,7 +15,7 @@ from fcmseg.cli.flags import flag, say
 from fcmseg.engine.methods import METHODS
 from fcmseg.io.text import in_words, printable
 from fcmseg.options import COLOR_SPACES, THINGS
-from fcmseg.outputs import OUTPUTS
+from fcmseg.outputs import OUTPUTS, REGIONS
 
 if TYPE_CHECKING:
     from fcmseg.batch.summary import Batch
@@ -49,6 +49,24 @@ def segment(
             "names, or #rrggbb."
         ),
     ] = None,
+    palette: Annotated[
+        str | None, typer.Option(help="A colour for each class, for color, overlay and video.")
+    ] = None,
+    regions: Annotated[
+        str | None,
+        typer.Option(
+            help="Measure the regions of these classes, or all, into regions.csv.",
+            metavar="CLASSES",
+        ),
+    ] = None,
+    split: Annotated[bool, Switch("--split", help="Part regions that touch.")] = False,
+    fill_holes: Annotated[bool, Switch("--fill-holes", help="Fill the regions' holes.")] = False,
+    largest: Annotated[
+        int | None, typer.Option(help="Keep the N largest regions of each class.", metavar="N")
+    ] = None,
+    fps: Annotated[
+        float | None, typer.Option(help="Frames in a second, to give each its time.")
+    ] = None,
     color_space: Annotated[str | None, flag("color_space", f"{', '.join(COLOR_SPACES)}.")] = None,
     smooth: Annotated[
         str | None,
@@ -64,7 +82,8 @@ def segment(
     ] = None,
     min_size: flags.MinSize = None,
     mask: Annotated[
-        Path | None, flag("mask", "An image that is white at the pixels to use.")
+        Path | None,
+        flag("mask", "An image that is white at the pixels to use; or a folder with one for each."),
     ] = None,
     roi: Annotated[str | None, flag("roi", "The box to use: top,left,bottom,right.")] = None,
     every: Annotated[int | None, flag("every", "Take every Nth frame of a video.")] = None,
@@ -99,7 +118,9 @@ def segment(
     with _progress_bar() as progress:
         batch = fcmseg.segment_folder(
             flags.expanded(inputs), out, each=each, model=model, refit=refit, save=save,
-            names=flags.listed(names), binary=_binary(binary, flags.listed(names) or []),
+            names=flags.listed(names), binary=_classes(binary, flags.listed(names) or []),
+            palette=flags.listed(palette), regions=_classes(regions, flags.listed(names) or []),
+            split=split, fill_holes=fill_holes, largest=largest, fps=fps,
             client=scheduler, progress=progress, **options,
         )  # fmt: skip
     _tell_troubles(batch)
@@ -107,7 +128,7 @@ def segment(
     raise typer.Exit(1 if batch.failures else 0)
 
 
-def _binary(text: str | None, names: list[str]) -> Any:
+def _classes(text: str | None, names: list[str]) -> Any:
     parts = [
         int(part) if part.isdecimal() and part not in names else part
         for part in flags.listed(text) or ()
@@ -170,6 +191,8 @@ def _overview(batch: "Batch") -> str:
             name = printable(legend.names[i]) if legend.names else ""
             color = legend.colors[i] if legend.centers[i] else "(spare)"
             lines.append(f"{i:>3}  {color}  {sum(shares) / len(shares):6.1%}  {name}".rstrip())
+    if counts := [sum(filter(None, own)) for entry in done for own in entry.record.counts or ()]:
+        lines.append(f"{sum(counts):,} regions in {printable(batch.out / REGIONS)}")
     skipped = f" ({batch.n_skipped} by an earlier run)" if batch.n_skipped else ""
     lines.append(
         f"{batch.n_images} segmented{skipped}, {len(batch.failures)} failed. See "

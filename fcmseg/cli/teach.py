@@ -19,10 +19,7 @@ def teach(
     ],
     out: Annotated[Path, typer.Option("-o", "--out", help="The model file to write.")],
     names: flags.Names = None,
-    unmarked: Annotated[
-        str | None,
-        flags.flag("unmarked", "The marks' number or colour where nothing is marked; or none."),
-    ] = None,
+    unmarked: flags.Unmarked = None,
     channel_axis: flags.ChannelAxis = None,
     channels: flags.Channels = None,
     stack: flags.Stack = None,

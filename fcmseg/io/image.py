@@ -174,6 +174,22 @@ class Pixels(Image):
         )
         return Pixels(values, array.shape[:-1], keep, self.value_range, self.geometry, self.name)
 
+    def widened(self, border: int) -> tuple["Pixels", Box]:
+        """A block whose core takes in some of its margin; and the old core within the new."""
+        assert self.place
+        box, core, old = list(self.box), list(self.core), [slice(None)] * len(self.shape)
+        for axis in (-2, -1):
+            start, stop = core[axis].start, core[axis].stop
+            before, after = min(border, start), min(border, self.shape[axis] - stop)
+            core[axis], old[axis] = (
+                slice(start - before, stop + after),
+                slice(before, before + stop - start),
+            )
+            box[axis] = slice(box[axis].start - before, box[axis].stop + after)
+        return replace(self, place=self.place._replace(box=tuple(box), core=tuple(core))), tuple(
+            old
+        )
+
     def without_margin(self) -> "Pixels":
         if self.place is None or self.place.core == whole_box(self.shape):
             return self

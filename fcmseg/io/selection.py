@@ -26,6 +26,7 @@ class Mask:
     chosen: Any  # a NumPy or Dask array of bool
     geometry: Geometry
     notes: tuple[str, ...] = ()
+    may_be_empty: bool = False  # as one of a folder's is, in a frame without its thing
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.asarray(self.chosen, dtype)
@@ -53,7 +54,10 @@ class Selection:
                 f"mask is {size_text(mask.shape)}, but {name} is {size_text(shape)}; "
                 "pass a mask of the image's size"
             )
-        if not is_dask(mask) and not mask[(..., *(roi or ())[-mask.ndim :])].any():
+        if (
+            not (is_dask(mask) or read.may_be_empty)
+            and not mask[(..., *(roi or ())[-mask.ndim :])].any()
+        ):
             where = " inside roi" if roi else ""
             raise InputError(f"mask is empty{where}: it must be true or white at the pixels to use")
         if mask is read.chosen and geometry.lies_apart_from(read.geometry, shape):

@@ -3,6 +3,7 @@
 import numpy as np
 
 from fcmseg.engine.classes import areas_of
+from fcmseg.forking import imported
 from fcmseg.io.geometry import Matrix
 from fcmseg.io.image import Pixels
 from fcmseg.kernels.views import Array
@@ -19,6 +20,15 @@ def in_block(labels: Array, block: Pixels, n_classes: int, by_frame: bool) -> Ar
         if grid := block.geometry.ground_areas:
             found[1, index] = _on_the_ground(frame, box[-2:], shape[-2:], grid)[:n_classes]
     return found
+
+
+def at(places: tuple[Array, ...], shape: tuple[int, ...], grid: Matrix) -> Array:
+    """The area on the ground of the pixels in these rows and columns."""
+    nodes = [
+        own * (n - 1) / max(1, length - 1)
+        for own, n, length in zip(places, np.shape(grid), shape, strict=True)
+    ]
+    return imported("scipy.ndimage").map_coordinates(np.array(grid), nodes, order=1, mode="nearest")
 
 
 def _on_the_ground(

@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from fcmseg.kernels.views import Array
+from fcmseg.measure.overlaps import Confusion
 from fcmseg.teaching import candidates
 from fcmseg.teaching.candidates import Candidate
 from fcmseg.teaching.examples import Examples
 from fcmseg.teaching.lessons import Lessons
-from fcmseg.teaching.overlaps import Confusion
 from fcmseg.teaching.trials import Trial
 from fcmseg.teaching.tuning import Versions
 

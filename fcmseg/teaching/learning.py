@@ -10,13 +10,13 @@ import numpy as np
 from fcmseg.engine.classes import Classes
 from fcmseg.errors import InputError
 from fcmseg.kernels.views import Array
+from fcmseg.measure.overlaps import Confusion
 from fcmseg.representations.taught import Taught
 from fcmseg.teaching import choosing, weighing
 from fcmseg.teaching.backdrop import with_backdrop
 from fcmseg.teaching.choosing import Choice
 from fcmseg.teaching.examples import Examples, drawn, in_squares
 from fcmseg.teaching.lessons import Lessons
-from fcmseg.teaching.overlaps import Confusion
 from fcmseg.teaching.trials import Trial
 from fcmseg.teaching.tuning import Versions
 

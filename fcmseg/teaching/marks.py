@@ -29,14 +29,15 @@ class Marks:
     places: Array  # of each pixel's in `keys`; one past the end where the file marks nothing
     palette: dict[int, Color] | None = None  # the colours in which a file shows its numbers
     tolerance: int = 0  # within which another image's colour is the same paint
+    sizes: Array | None = None  # the pixels that each of `places` stands for, if not one
 
     @property
     def is_painted(self) -> bool:
         return any(isinstance(key, tuple) for key in self.keys)
 
 
-def read(marks: Any, image: Pixels, max_pixels: int) -> Marks:
-    name = str(marks) if isinstance(marks, (str, os.PathLike)) else "the marks"
+def read(marks: Any, image: Pixels, max_pixels: int, noun: str = "the marks") -> Marks:
+    name = str(marks) if isinstance(marks, (str, os.PathLike)) else noun
     raster = _raster(marks, image, max_pixels)
     if raster.values.shape[:-1] != image.shape:
         raise InputError(

@@ -38,15 +38,14 @@ class Numbered(NamedTuple):
 
 
 def numbered(
-    all_marks: Sequence[Marks], unmarked: Any, images: Callable[[], Iterable[Pixels]]
+    all_marks: Sequence[Marks], unmarked: Any, images: Callable[[], Iterable[Pixels]] | None
 ) -> Numbered:
-    """`images` opens them again, which is needed only to tell strokes from a mask."""
+    """`images` opens them again, which is needed only to tell strokes from a mask.
+
+    Without it, 0, black and white are classes.
+    """
     all_marks = _in_one_form(all_marks)
-    counts = collections.Counter[Key]()
-    for marks in all_marks:
-        counts.update(
-            dict(zip(marks.keys, np.bincount(marks.places.ravel()).tolist(), strict=False))
-        )
+    counts = counts_in(all_marks)
     shown = {key: color for marks in all_marks for key, color in (marks.palette or {}).items()}
     if isinstance(unmarked, str) and unmarked == "auto":
         blank = _guessed(all_marks, counts, images)
@@ -56,6 +55,14 @@ def numbered(
     colors = {n: key if isinstance(key, tuple) else shown.get(key) for key, n in classes.items()}
     numbers = [_looked_up(marks, classes, LEFT_OUT) for marks in all_marks]
     return Numbered(numbers, classes, {n: color for n, color in colors.items() if color})
+
+
+def counts_in(all_marks: Sequence[Marks]) -> collections.Counter[Key]:
+    counts = collections.Counter[Key]()
+    for marks in all_marks:
+        own = np.bincount(marks.places.ravel(), marks.sizes).astype(int)
+        counts.update(dict(zip(marks.keys, own.tolist(), strict=False)))
+    return counts
 
 
 def nearest(color: Any, paints: Sequence[Color], option: str) -> int:
@@ -127,7 +134,7 @@ def _stated(unmarked: Any, keys: list[Any], shown: dict[int, Color]) -> Key:
 def _guessed(
     all_marks: Sequence[Marks],
     counts: collections.Counter[Key],
-    images: Callable[[], Iterable[Pixels]],
+    images: Callable[[], Iterable[Pixels]] | None,
 ) -> Key | None:
     numbers = sorted(key for key in counts if isinstance(key, int))
     negative = [number for number in numbers if number < 0]
@@ -140,7 +147,12 @@ def _guessed(
     page, count = counts.most_common(1)[0]
     others = [key for key in counts if key not in (page, usual)]
     verdict, share = "mask", count / sum(marks.places.size for marks in all_marks)
-    if page != usual and others and share > (PAGE_SHARE if len(others) > 1 else LONE_SHARE):
+    if (
+        images
+        and page != usual
+        and others
+        and share > (PAGE_SHARE if len(others) > 1 else LONE_SHARE)
+    ):
         classes = {key: i for i, key in enumerate([page, *others])}
         own = (_looked_up(marks, classes, len(classes)) for marks in all_marks)
         verdict = strokes.verdict(zip(images(), own, strict=True), 0, len(classes))

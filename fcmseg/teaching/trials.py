@@ -7,13 +7,13 @@ import numpy as np
 
 from fcmseg.caching import cached_property
 from fcmseg.kernels.views import Array
+from fcmseg.measure.overlaps import Confusion, amounts_of
 from fcmseg.representations import features
 from fcmseg.representations.committee import Committee
 from fcmseg.teaching import tuning
 from fcmseg.teaching.candidates import Candidate
 from fcmseg.teaching.examples import ANYWHERE, NO_FOLD, Examples
 from fcmseg.teaching.lessons import Lessons, Places
-from fcmseg.teaching.overlaps import Confusion, amounts_of
 from fcmseg.teaching.tuning import Versions
 
 BALANCE = 0.8  # a class's part of what is drawn is its share of the images to this power

@@ -6,9 +6,9 @@ import numpy as np
 
 from fcmseg.engine.classes import Classes
 from fcmseg.kernels.views import Array
+from fcmseg.measure.overlaps import amounts_of, overlaps_in
 from fcmseg.representations.taught import Taught
 from fcmseg.teaching import tuning
-from fcmseg.teaching.overlaps import amounts_of, overlaps_in
 from fcmseg.teaching.trials import OF_ALL, Trial
 from fcmseg.teaching.tuning import Versions
 

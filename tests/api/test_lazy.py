@@ -130,10 +130,11 @@ def test_a_streamed_geotiff_gets_the_outputs_of_a_loaded_one(tmp_path, monkeypat
     size = {"width": 64, "height": 48, "count": 1, "dtype": "uint8"}
     with rasterio.open(tmp_path / "a.tif", "w", **size, **place) as file:
         file.write(scene()[..., 1] * np.tri(48, 64, 30, np.uint8), 1)
-    fcmseg.segment_folder(tmp_path / "a.tif", tmp_path / "loaded", save=list(OUTPUTS), flatten=60)
+    kinds = OUTPUTS.keys() - {"polygons", "presence", "video"}  # which load the image
+    fcmseg.segment_folder(tmp_path / "a.tif", tmp_path / "loaded", save=kinds, flatten=60)
     monkeypatch.setattr(large_files, "LARGE_FROM", 1000)
-    fcmseg.segment_folder(tmp_path / "a.tif", tmp_path / "streamed", save=list(OUTPUTS), flatten=60)
-    for kind in OUTPUTS:
+    fcmseg.segment_folder(tmp_path / "a.tif", tmp_path / "streamed", save=kinds, flatten=60)
+    for kind in kinds:
         paths = (tmp_path / name / f"a.tif.{kind}.tif" for name in ("loaded", "streamed"))
         with rasterio.open(next(paths)) as one, rasterio.open(next(paths)) as other:
             assert other.block_shapes[0] == (512, 512)

@@ -4,6 +4,7 @@ from helpers import COLORS, photo, same_groups, scene, truth
 from hypothesis import given
 from hypothesis.extra.numpy import array_shapes, arrays
 from hypothesis.strategies import sampled_from
+from scipy import ndimage
 from skimage.measure import label, regionprops
 
 import fcmseg
@@ -54,11 +55,25 @@ def test_binary(result):
             result.binary(**arguments)
 
 
-def test_overlay_blends_and_leaves_out(result):
-    expected = np.where(
-        result.labels[..., None] == 255, scene(), 0.75 * scene() + 0.25 * COLORS[truth()]
+@pytest.mark.parametrize(
+    "options, tinted",
+    [
+        ({}, []),
+        ({"classes": 1}, [1]),
+        ({"opacity": 0.25}, [0, 1, 2]),
+        ({"classes": "all"}, [0, 1, 2]),
+    ],
+)
+def test_overlay_draws_outlines_and_tints_only_the_chosen(result, options, tinted):
+    labels, is_tinted = result.labels, np.isin(result.labels, tinted)[..., None]
+    ranks = np.where(np.isin(labels, tinted or range(3)), labels + 1, 0)
+    is_line = (
+        ndimage.minimum_filter(ranks, footprint=ndimage.generate_binary_structure(2, 1)) < ranks
     )
-    np.testing.assert_allclose(result.overlay(COLORS, opacity=0.25), expected, atol=0.51)
+    expected = np.where(is_tinted, 0.75 * scene() + 0.25 * COLORS[truth()], scene())
+    expected[is_line] = COLORS[labels[is_line]]
+    assert 50 < is_line.sum() < 500
+    np.testing.assert_allclose(result.overlay(COLORS, **options), expected, atol=0.51)
 
 
 @pytest.mark.parametrize(
@@ -77,7 +92,11 @@ def test_regions_match_scikit_image(image):
 
 @given(arrays(np.uint8, array_shapes(min_dims=2, max_dims=3), elements=sampled_from([0, 1, 255])))
 def test_any_labels_have_the_regions_of_scikit_image(labels):
-    numbers, count = regions.numbered(labels, is_volume=labels.ndim == 3)
+    runs = regions.Runs.of(labels, is_volume=labels.ndim == 3)
+    numbers, count = (
+        np.repeat(runs.numbers, np.diff(runs.starts)).reshape(labels.shape),
+        runs.n_regions,
+    )
     expected = label(labels, background=255)
     assert same_groups(numbers, expected) and count == expected.max()
     np.testing.assert_array_equal(numbers == 0, labels == 255)

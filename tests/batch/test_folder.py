@@ -66,7 +66,7 @@ def test_each_and_every_kind_of_output(tmp_path):
     )
     result, stem = fcmseg.segment(scene()), tmp_path / "out" / "a" / "b.png"
     np.testing.assert_array_equal(Image.open(f"{stem}.binary.png"), 255 * (truth() != 1))
-    np.testing.assert_array_equal(Image.open(f"{stem}.overlay.png"), result.overlay())
+    np.testing.assert_array_equal(Image.open(f"{stem}.overlay.png"), result.overlay(classes=[0, 2]))
     np.testing.assert_array_equal(
         tifffile.imread(f"{stem}.memberships.tif"), np.moveaxis(result.memberships, -1, 0)
     )

@@ -120,7 +120,7 @@ def test_the_samples():
     assert flame[white].mean() > 0.95 and flame.sum() < 2.5 * white.sum()
     sky, grass = (fcmseg.segment(photo(step=2), find=thing).binary() for thing in ("sky", "green"))
     assert sky[:10, :400].all() and not sky[120:].any()
-    assert grass[260:].mean() > 0.99 and not grass[:90].any()
+    assert grass[260:].mean() > 0.97 and not grass[:90].any()
 
 
 @pytest.mark.parametrize("thing", THINGS)

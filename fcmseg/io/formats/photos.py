@@ -58,7 +58,7 @@ def from_pillow(image: Image.Image, request: Request) -> Raster:
 
 
 def encode_jpeg(rgb: Array) -> bytes:
-    return bytes(imagecodecs.jpeg8_encode(rgb, level=80))
+    return bytes(imagecodecs.jpeg8_encode(rgb, level=75))
 
 
 def _opened(file: io.BufferedReader, path: Path) -> Image.Image:

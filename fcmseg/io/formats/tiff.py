@@ -142,7 +142,7 @@ def _write(target: Path | io.BytesIO, layer: Layer) -> None:
         size = math.prod(values.shape) * values.dtype.itemsize
         arguments |= {"shape": values.shape, "dtype": values.dtype, "tile": (TILE, TILE)}
         arguments |= {"bigtiff": size > 1 << 31, "buffersize": 1 << 25}
-        arguments["planarconfig"] = "contig" if layer.bands else None
+        arguments["planarconfig"] = "contig" if layer.bands and values.shape[-1] > 1 else None
         values = _tiles(values)
     elif layer.bands == "floats" and axes.endswith("S"):
         values, axes = np.moveaxis(values, -1, -3), axes[:-3] + "CYX"

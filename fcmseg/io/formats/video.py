@@ -1,8 +1,9 @@
 """Stream a video's frames, one in memory at a time."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,8 @@ from fcmseg.io.raster import Array, Raster, Request, check_size, decoding
 
 # A playlist named .mp4 would otherwise make FFmpeg open other files or addresses.
 _CONTAINERS = {"format_whitelist": "mov,avi,matroska,webm"}
+SLOWEST, FASTEST = 1, 120  # frames in a second, of a video that is written
+_BT_601 = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +75,31 @@ def read_frames(path: Path, every: int, max_pixels: int) -> Iterator[Frame]:
                 raise ValueError(f"it is cut short or damaged: only {index} frames are left")
 
 
+def write(path: Path, frames: Iterable[Array], rate: float) -> None:
+    """H.264 in MP4, which browsers and slides play. That needs even sides, so an odd one grows."""
+    av = library("saving a video")
+    with path.open("wb") as file, av.open(file, "w", "mp4") as container:
+        stream = None
+        for rgb in frames:
+            even = np.pad(rgb, [(0, len(rgb) % 2), (0, rgb.shape[1] % 2), (0, 0)], "edge")
+            if stream is None:
+                exact = Fraction(min(max(rate, SLOWEST), FASTEST)).limit_denominator(1001)
+                stream = container.add_stream("libx264", exact, {"preset": "veryfast", "crf": "20"})
+                stream.height, stream.width = even.shape[:2]
+                # Without these, players take HD for BT.709, and the colours shift.
+                stream.codec_context.colorspace, stream.codec_context.color_range = _BT_601, 1
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(even, "rgb24")))
+        assert stream
+        container.mux(stream.encode())
+
+
+def library(needed_for: str) -> Any:
+    try:
+        return imported("av")
+    except ImportError:
+        raise FileError(f"{needed_for} needs `pip install av`") from None
+
+
 def _pixels(frame: Any) -> Array:
     """8-bit RGB; but deeper grey keeps its numbers, and deeper colour has 16 bits."""
     parts = frame.format.components
@@ -97,10 +125,7 @@ def _upright(pixels: Array, frame: Any) -> Array:
 @contextlib.contextmanager
 def _opened(path: Path) -> Iterator[tuple[Any, Any]]:
     """The container, and its first stream of video that is not a cover picture."""
-    try:
-        av = imported("av")
-    except ImportError:
-        raise FileError(f"cannot read {path}: video needs `pip install av`") from None
+    av = library(f"cannot read {path}: video")
     formats.recognised(path)  # names a format that is not read
     with (
         decoding(path),
