@@ -19,8 +19,7 @@ FOLDERS = {"flame": "fire/*", "green": "plants", "sky": "sky", "ink": "pages"}
 
 
 def dice(labels: Array, truth: Array, classes: Any) -> float:
-    pairs = [(labels == i, truth == i) for i in classes]
-    return float(np.mean([2 * (a & b).sum() / (a.sum() + b.sum()) for a, b in pairs]))
+    return float(fcmseg.score(labels, truth).dice[list(classes)].mean())
 
 
 def brain_of(data: Path | None) -> Any:
@@ -43,11 +42,11 @@ def flatten(data: Path | None) -> str:
             [dice(tissues(x, brain["mask"]), brain["truth"], range(3)) for x in volumes]
             for volumes in ([brain["t1"]], shaded)
         ]
-        found.append([dice(tissues(x, truth > 0) + 1, truth, (2, 3)) for x, truth in scans])
+        found.append([dice(tissues(x, truth > 0), truth - 1.0, (1, 2)) for x, truth in scans])
         for name in ("grey", "colour"):
             pairs = (scenes["shaded_scene"](name, seed) for seed in SEEDS)
             found.append(
-                [(fcmseg.segment(x, 4, flatten=flatten).labels == t).mean() for x, t in pairs]
+                [fcmseg.score(fcmseg.segment(x, 4, flatten=flatten), t).accuracy for x, t in pairs]
             )
         return found
 
@@ -84,8 +83,8 @@ def find(data: Path | None) -> str:
         halves: tuple[list[float], ...] = [], []
         for number, pairs in enumerate(groups_of(data, thing)):
             for image, truth in (pair for pair in pairs if pair[1].any()):
-                own = dice(fcmseg.segment(image, find=thing).labels, truth, [1])
-                halves[number % 2].append(own if thing == "ink" else own / (2 - own))
+                own = fcmseg.score(fcmseg.segment(image, find=thing), truth)
+                halves[number % 2].append((own.dice if thing == "ink" else own.iou)[1])
         every = sorted(halves[0] + halves[1])
         means, worst = (
             (f"{np.mean(half):.3f}" for half in halves),

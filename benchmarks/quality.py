@@ -33,10 +33,10 @@ def noise(data: Path | None) -> str:
     for name, target in zip(scenes["NOISES"], NOISE_TARGETS, strict=True):
         pairs = [scenes["scene"](name, seed) for seed in SEEDS]
         found[name, target] = [
-            np.mean([way(image, 4) == truth for image, truth in pairs]) for way in ways
+            np.mean([fcmseg.score(way(image, 4), truth).accuracy for image, truth in pairs])
+            for way in ways
         ]
     brain = np.load(needed(data) / "mri" / "brainweb_2mm.npz")
-    truths = [brain["truth"] == i for i in range(3)]
     for sigma, target in ((0, 0.915), (10, 0.885)):
         volume = (
             brain["t1"] + np.random.default_rng(SEEDS[0]).normal(0, sigma, brain["t1"].shape)
@@ -45,13 +45,7 @@ def noise(data: Path | None) -> str:
         )
         results = [way(volume, 3, mask=brain["mask"]) for way in ways]
         found["MRI" + f" with noise of {sigma}" * bool(sigma) + " (Dice)", target] = [
-            np.mean(
-                [
-                    2 * (t & (labels == i)).sum() / (t.sum() + (labels == i).sum())
-                    for i, t in enumerate(truths)
-                ]
-            )
-            for labels in results
+            fcmseg.score(labels, brain["truth"]).dice.mean() for labels in results
         ]
     rows = [
         (name, f"{plain:.3f}", f"{median:.3f}", against(name, float(ours), target, "{:.4f}"))

@@ -13,7 +13,6 @@ from features import peak
 from PIL import Image, ImageDraw
 from skimage.feature import multiscale_basic_features
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.metrics import cohen_kappa_score, jaccard_score
 
 import fcmseg
 
@@ -64,10 +63,9 @@ def pairs_in(data: Path, field: str, part: str, kind: str = "truth") -> list[Pai
 
 def pooled(label: Label, pairs: list[Pair]) -> float:
     """The mean overlap of every class but the largest."""
-    truth = np.concatenate([own[own != 255] for _, own in pairs])
-    found = np.concatenate([label(image)[own != 255] for image, own in pairs])
-    rest = np.setdiff1d(truth, np.bincount(truth).argmax())
-    return float(jaccard_score(truth, found, labels=rest, average="macro"))
+    found = fcmseg.score([label(image) for image, _ in pairs], [own for _, own in pairs])
+    sizes = found.confusion.sum(axis=1)
+    return float(found.iou[(sizes > 0) & (sizes < sizes.max())].mean())
 
 
 def on_fields(data: Path, learn: Callable[[list[Pair]], Label]) -> Array:
@@ -154,7 +152,7 @@ def stroked(truth: Array, rng: np.random.Generator) -> Array:
 
 def overlaps(label: Label, pairs: list[Pair], exposure: float = 1) -> list[float]:
     found = [(label((image * exposure).astype(np.uint8)), truth) for image, truth in pairs]
-    return [(ours & truth).sum() / (ours | truth).sum() for ours, truth in found]
+    return [fcmseg.score(ours, truth).iou[1] for ours, truth in found]
 
 
 def scenes(data: Path | None) -> str:
@@ -190,8 +188,7 @@ def land_cover(data: Path | None) -> str:
         .segment(folder / "scene.tif")
         .labels
     )
-    truth = np.array(Image.open(folder / "truth.png"))
-    kappa = cohen_kappa_score(truth[truth != 255], labels[truth != 255])
+    kappa = fcmseg.score(labels, folder / "truth.png").kappa
     return f"On land cover, Cohen's kappa is {against('land cover', kappa, 0.45, '{:.3f}')}."
 
 

@@ -18,6 +18,7 @@ from fcmseg.io.formats import SUFFIXES, WRITTEN_SUFFIXES
 from fcmseg.io.layer import Layer
 from fcmseg.io.raster import Array
 from fcmseg.lengths import Length
+from fcmseg.palettes import TINT
 
 if TYPE_CHECKING:
     from fcmseg.measure.region_table import Regions
@@ -44,11 +45,16 @@ class Wishes(NamedTuple):
     measuring: Measuring | None = None
 
     @property
-    def tinted(self) -> Any:
-        """The classes that an overlay tints."""
+    def chosen(self) -> Any:
+        """The classes that an overlay outlines, if not all."""
         return (
             self.binary if self.binary is not None or not self.measuring else self.measuring.classes
         )
+
+    @property
+    def opacity(self) -> float:
+        """Of the tint on those. What is only measured keeps its own colours."""
+        return TINT * (self.binary is not None)
 
 
 @dataclass(eq=False)
@@ -67,8 +73,8 @@ class Subject:
         )
 
     @property
-    def tinted(self) -> list[int]:
-        return [] if self.wishes.tinted is None else self.numbers_of(self.wishes.tinted)
+    def chosen(self) -> list[int]:
+        return [] if self.wishes.chosen is None else self.numbers_of(self.wishes.chosen)
 
     @property
     def measured(self) -> list[int]:
@@ -115,7 +121,10 @@ def _binary(subject: Subject) -> Layer:
 def _overlay(subject: Subject) -> Layer:
     result = subject.result
     return result.layer(
-        lambda: result.overlay(subject.wishes.palette, classes=subject.tinted), bands="rgb"
+        lambda: result.overlay(
+            subject.wishes.palette, opacity=subject.wishes.opacity, classes=subject.chosen
+        ),
+        bands="rgb",
     )
 
 

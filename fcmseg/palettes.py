@@ -12,6 +12,8 @@ from fcmseg.errors import OptionError
 
 Colors = NDArray[np.uint8]
 
+TINT = 0.25  # an opacity through which the subject still shows
+
 # Okabe and Ito's colours, which most colour-blind readers can tell apart
 _FIRST_COLORS = ("#0072b2", "#009e73", "#d55e00", "#f0e442", "#cc79a7", "#56b4e9", "#e69f00")
 

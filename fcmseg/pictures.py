@@ -7,7 +7,6 @@ from fcmseg.io.image import Pixels
 from fcmseg.kernels import labelling, painting
 from fcmseg.kernels.views import Array
 
-TINT = 0.25  # an opacity that leaves the subject its own colours
 _SPAN = 4 * threads.SPAN  # painting is quick, so a thread needs more pixels to be worth waking
 
 

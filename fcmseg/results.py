@@ -256,7 +256,7 @@ class Segmentation(Result[Model]):
             pictures.overlay,
             palette=palettes.distinct_palette() if palette is None else self.model.palette(palette),
             tinted=[] if classes is None else self.model.numbers_of(classes),
-            opacity=pictures.TINT if opacity is None else opacity,
+            opacity=palettes.TINT if opacity is None else opacity,
             width=(width := pictures.line_width(self.image.shape)),
         )
 

@@ -9,6 +9,7 @@ import re
 import shutil
 import subprocess
 import tempfile
+import threading
 
 import pytest
 
@@ -125,12 +126,19 @@ def started(name):
             "0",
         ]
         with subprocess.Popen(
-            line, stderr=subprocess.PIPE, text=True, env=os.environ | {"HOME": profile}
+            line,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            env=os.environ | {"HOME": profile},
         ) as process:
             try:
                 address = next(
-                    found[0] for text in process.stderr if (found := re.search(r"ws://\S+", text))
+                    found[0] for text in process.stdout if (found := re.search(r"ws://\S+", text))
                 )
+                threading.Thread(
+                    target=process.stdout.read, daemon=True
+                ).start()  # or it would fill
                 with connect(f"{address}/session", max_size=None, proxy=None) as socket:
                     yield Firefox(socket)
             finally:

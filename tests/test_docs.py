@@ -49,6 +49,7 @@ def test_the_published_results_are_ours():
         "api.many_images",
         "api.models",
         "api.from_examples",
+        "api.scoring",
         "relation",
     ],
 )
@@ -69,6 +70,6 @@ def test_the_reference_has_every_option_and_flag(command):
         default = repr(option.default).replace("'", '"')
         assert any(f"`{option.name}`" in line and default in line for line in lines), option.name
     page = (ROOT / "docs" / "cli.md").read_text("utf-8")
-    for name in ("segment", "teach", "cluster", "bench"):
+    for name in ("segment", "teach", "score", "cluster", "bench"):
         flags = set(re.findall(r"--[a-z-]{2,}", command(name, "--help")[1]))
         assert not {flag for flag in flags if flag not in page} - {"--out", "--seed", "--no-header"}

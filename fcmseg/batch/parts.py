@@ -34,7 +34,7 @@ def rows_of(regions: Regions) -> bytes:
 
 def _cells(column: Array) -> list[object]:
     if column.dtype.kind == "f":
-        return [f"{value + 0.0:.7g}" for value in column.tolist()]
+        return [format(value + 0.0, ".0f" if value > 1e6 else ".7g") for value in column.tolist()]
     return (
         list(map(for_a_cell, column))
         if column.dtype == object

@@ -136,7 +136,7 @@ class Recipe:
             ground=ground.tolist() if geometry.ground_areas else None,
             stated_names=(result.names or ()) if states_names else None,
             counts=_counts(subject, len(areas)) if self.wishes.measuring else None,
-            tinted=subject.tinted or None,
+            chosen=subject.chosen or None,
             size=image.shape,
         )
         png = handlers.get(formats.PNG) or formats.PNG.handler()

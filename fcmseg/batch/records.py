@@ -67,7 +67,7 @@ class ImageRecord(Stamped, omit_defaults=True):
     ground: list[list[float]] | None = None  # `areas` on the ground, where a map distorts them
     stated_names: tuple[str, ...] | None = None  # of the classes, if its files state them
     counts: list[list[int | None]] | None = None  # of regions, as `areas`; None if not measured
-    tinted: list[int] | None = None  # the classes that a video tints
+    chosen: list[int] | None = None  # the classes that a video outlines, if not all
     size: tuple[int, ...] | None = None  # of its labels
 
 

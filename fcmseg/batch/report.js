@@ -29,7 +29,7 @@ function described(image, colorOf) {
   const items = image.shares[0].map((_, number) => element(
     "li", {}, swatch(colorOf(number)), `${classes[number].name} `,
     element("b", {}, percent(shareOf(image, number))),
-    isCounted(image, number) && ` in ${countOf(image, number)}`,
+    isCounted(image, number) && ` (regions: ${countOf(image, number)})`,
   ));
   const notes = (image.notes ?? []).map((note) => element("small", {}, note));
   return [element("ul", {}, ...items), image.cause && element("em", {}, image.cause), ...notes].filter(Boolean);

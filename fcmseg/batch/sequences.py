@@ -167,7 +167,9 @@ class Joining:
         ):
             draw = functools.partial(pictures.overlay, labels, pictures.display(image), palette)
             drawn = draw(
-                entry.record.tinted or [], pictures.TINT, pictures.line_width(labels.shape)
+                entry.record.chosen or [],
+                self.recipe.wishes.opacity,
+                pictures.line_width(labels.shape),
             )
             yield from drawn.reshape(-1, *drawn.shape[-3:])
 

@@ -2,6 +2,7 @@
 
 import collections
 import math
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,8 +10,10 @@ import numpy as np
 import rasterio
 import rasterio.features
 from rasterio.control import GroundControlPoint
+from rasterio.errors import NotGeoreferencedWarning
 from rasterio.transform import GCPTransformer
 
+from fcmseg.forking import no_fork
 from fcmseg.io.geometry import Geometry
 from fcmseg.kernels.views import Array
 
@@ -37,7 +40,9 @@ def _outlines(numbers: Array, geometry: Geometry) -> dict[int, list[Any]]:
     found, place = collections.defaultdict(list), rasterio.Affine.identity()
     if geometry.affine:
         place = rasterio.Affine(*geometry.affine[0], *geometry.affine[1])
-    for shape, number in rasterio.features.shapes(numbers, numbers > 0, 4, place):
+    with no_fork, warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
+        shapes = list(rasterio.features.shapes(numbers, numbers > 0, 4, place))
+    for shape, number in shapes:
         found[int(number)].append(shape["coordinates"])
     if geometry.control_points:
         with GCPTransformer(

@@ -71,8 +71,8 @@ def test_presence_video_and_polygons(frames, tmp_path):
     drawn = list(fcmseg.frames(out / "sequence.video.mp4"))
     assert [frame.time for frame in drawn] == pytest.approx(np.arange(12) / 5)
     for frame, r in zip(drawn, results, strict=True):
-        assert abs(frame.pixels - r.overlay(palette, classes=2).astype(int)).mean() < 6
-    assert drawn[0].pixels[14, 18, 0] < 200 < flame(20)[14, 18, 0]
+        assert abs(frame.pixels - r.overlay(palette, 0, classes=2).astype(int)).mean() < 6
+    assert drawn[0].pixels[4, 18, 0] < 150 < drawn[0].pixels[14, 18, 0]
     assert Image.open(out / "f1.png.color.png").convert("RGB").getpixel((9, 5)) == (0, 255, 0)
     (feature,) = json.loads((out / "f2.png.polygons.geojson").read_text())["features"]
     assert np.ptp(feature["geometry"]["coordinates"][0], axis=0).tolist() == [18, 18]
