@@ -28,9 +28,16 @@ class Thinned(NamedTuple):
     rgb: Array
     labels: Array
 
+    def picture(self, longest: int) -> Array:
+        every = thinning(self.labels.shape, longest)[-1]
+        # As whole pixels, which NumPy copies far more quickly than their channels
+        return np.ascontiguousarray(self.rgb.view("V3")[every, every]).view(np.uint8)
+
     def side_by_side(self, palette: Array, longest: int) -> Array:
         index = thinning(self.labels.shape, longest)
-        return np.hstack([self.rgb[index], pictures.colored(self.labels[index].copy(), palette)])
+        return np.hstack(
+            [self.picture(longest), pictures.colored(self.labels[index].copy(), palette)]
+        )
 
 
 def thinned(labelled: LabelledImage, longest: int) -> Thinned:

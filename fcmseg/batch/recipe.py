@@ -182,9 +182,7 @@ def _pictures(subject: Subject, job: ImageJob, png: Handler) -> dict[str, bytes]
         indexed = large.labels, distinct_palette()
         layer = Layer(lambda: large.labels, Geometry(), True, lambda: None, indexed=indexed)
     is_shown = not job.frame and is_for_browsers(job.source.name)
-    rgb = np.ascontiguousarray(
-        large.rgb[thinning(large.labels.shape, BESIDE_THE_INPUT if is_shown else LARGE)]
-    )
+    rgb = large.picture(BESIDE_THE_INPUT if is_shown else LARGE)
     card = large.side_by_side(result.model.palette(subject.wishes.palette), CARD)
     return {SMALL: encode_jpeg(card), IMAGE: encode_jpeg(rgb), MASK: png.encode(layer, ".png")}
 
