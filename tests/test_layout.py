@@ -18,7 +18,7 @@ LAYERS = [
     *("options", "relation", "palettes", "io"),
     *("pictures", "image_space", "measure", "representations", "teaching", "model", "storage"),
     *("prepared", "fit_data", "previews", "results", "pipeline", "table_pipeline", "outputs"),
-    *("reference", "api", "plots", "estimator", "batch", "cli", "__main__"),
+    *("reference", "api", "plots", "estimator", "batch", "cli", "napari", "__main__"),
 ]
 
 
@@ -49,7 +49,7 @@ GRAPH = {module: set(imports_in(module, text)) for module, text in SOURCES.items
 
 
 def layer_of(module):
-    # The package itself offers every public name, so only the command line may import it.
+    # The package itself offers every public name, so only the command line and the plugin may import it.
     return LAYERS.index(module.split(".")[1] if "." in module else "cli")
 
 
@@ -68,6 +68,12 @@ def test_imports_only_point_down():
 
 def test_no_modules_import_each_other_in_a_circle():
     assert len(list(graphlib.TopologicalSorter(GRAPH).static_order())) == len(GRAPH)
+
+
+def test_the_plugin_uses_the_public_calls_and_the_options_choices_alone():
+    own = {module for module in GRAPH if module.startswith("fcmseg.napari.")}
+    used = set().union(*(GRAPH[module] for module in own)) - own
+    assert used == {"fcmseg", "fcmseg.options", "fcmseg.engine.methods"}
 
 
 def test_the_reference_shares_nothing():
