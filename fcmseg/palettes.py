@@ -32,7 +32,7 @@ def rgb_of(color: Any) -> Colors:
         rgb = np.asarray(ImageColor.getrgb(color)[:3] if isinstance(color, str) else color, float)
     except (ValueError, TypeError):
         rgb = np.empty(0)
-    if rgb.shape != (3,) or not ((rgb >= 0) & (rgb <= 255)).all():
+    if rgb.shape != (3,) or not ((rgb >= 0) & (rgb <= 255)).all() or 0 < rgb.max() < 1:
         raise OptionError(
             f'a color must be like "#ff8c00", "orange" or (255, 140, 0), not {color!r}'
         )

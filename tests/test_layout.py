@@ -17,7 +17,8 @@ LAYERS = [
     *("errors", "caching", "forking", "threads", "blocks", "kernels", "engine", "lengths"),
     *("options", "relation", "palettes", "io"),
     *("pictures", "image_space", "measure", "representations", "teaching", "model", "storage"),
-    *("prepared", "fit_data", "previews", "results", "pipeline", "table_pipeline", "outputs"),
+    *("prepared", "fit_data", "previews", "results", "pipeline", "table_pipeline"),
+    *("subject", "outputs", "output_names"),
     *("reference", "api", "plots", "estimator", "batch", "cli", "napari", "__main__"),
 ]
 
@@ -49,7 +50,7 @@ GRAPH = {module: set(imports_in(module, text)) for module, text in SOURCES.items
 
 
 def layer_of(module):
-    # The package itself offers every public name, so only the command line and the plugin may import it.
+    # The package itself offers every public name, so only the two interfaces may import it.
     return LAYERS.index(module.split(".")[1] if "." in module else "cli")
 
 

@@ -19,7 +19,7 @@ from fcmseg.io.opening import is_path, open_image
 from fcmseg.kernels.labelling import LEFT_OUT
 from fcmseg.model import FitRecord
 from fcmseg.options import Options, TeachOptions, parse, shows
-from fcmseg.outputs import is_output
+from fcmseg.output_names import is_output
 from fcmseg.teaching import learning, numbering
 from fcmseg.teaching import marks as mark_files
 from fcmseg.teaching.learning import Learnt, Progress

@@ -22,7 +22,7 @@ from fcmseg.io.selection import is_dask
 from fcmseg.io.stored_image import on_threads
 from fcmseg.io.xarrays import is_xarray
 from fcmseg.options import FitOptions, Options, check, parse, shows
-from fcmseg.outputs import is_output
+from fcmseg.output_names import is_output
 
 MOST_NOTES = 20  # on how images were read; a long series would repeat them without end
 

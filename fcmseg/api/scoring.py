@@ -1,40 +1,29 @@
 """Score labels against the truth."""
 
-import csv
-import os
-from collections.abc import Iterator
+import functools
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from fcmseg import threads
-from fcmseg.errors import FileError, InputError, OptionError, warn
+from fcmseg.api import saved_masks
+from fcmseg.api.saved_masks import Known
+from fcmseg.errors import InputError, OptionError
 from fcmseg.io import annotations, folders
-from fcmseg.io.file_sets import paths_of
 from fcmseg.io.geometry import Geometry
 from fcmseg.io.image import Pixels, pixels_of
 from fcmseg.io.opening import is_path
-from fcmseg.io.pairing import Partners
 from fcmseg.io.raster import Raster
-from fcmseg.io.text import in_words
 from fcmseg.kernels.labelling import LEFT_OUT
 from fcmseg.kernels.views import Array
 from fcmseg.measure import scores
 from fcmseg.measure.scores import Score
 from fcmseg.options import Options, check
-from fcmseg.outputs import SUMMARY, is_output, kind_in
 from fcmseg.results import Segmentation
 from fcmseg.teaching import marks, numbering
 from fcmseg.teaching.marks import Marks
-
-
-class _Known(NamedTuple):
-    """What a result, or a batch's summary, says of its classes."""
-
-    names: tuple[str, ...] | None = None
-    live: frozenset[int] | None = None  # the numbers that can occur
 
 
 def score(labels: Any, truth: Any, *, match: bool | str = False, unmarked: Any = "auto") -> Score:
@@ -58,9 +47,14 @@ def score(labels: Any, truth: Any, *, match: bool | str = False, unmarked: Any =
         raise OptionError(f'match must be True, False or "each", not {match!r}')
     pairs, known = _pairs(labels, truth)
     with threads.using(None):
-        truths, by_marks = zip(*threads.each(_counted, list(pairs.values())), strict=True)
+        truths, by_marks = zip(
+            *threads.each(functools.partial(_counted, known), list(pairs.values())), strict=True
+        )
     numbered = numbering.numbered(truths, unmarked, None)
-    if unmarked == "auto" and (page := _page(truths, numbered.classes, known)) is not None:
+    if (
+        unmarked == "auto"
+        and (page := _unmarked_ground(truths, numbered.classes, known)) is not None
+    ):
         numbered = numbering.numbered(truths, page, None)
     classes = [
         *numbered.classes.values(),
@@ -90,7 +84,7 @@ def score(labels: Any, truth: Any, *, match: bool | str = False, unmarked: Any =
     return Score(tables, None, shared)
 
 
-def _page(truths: Any, classes: dict[Any, int], known: _Known) -> Any:
+def _unmarked_ground(truths: Any, classes: dict[Any, int], known: Known) -> Any:
     """What strokes were painted on: 0, black or white, if the labels have every class but that."""
     counts = numbering.counts_in(truths)
     page = counts.most_common(1)[0][0] if counts else None
@@ -100,9 +94,11 @@ def _page(truths: Any, classes: dict[Any, int], known: _Known) -> Any:
     return page if is_spare or (page != 0 and len(classes) == len(known.live) + 1) else None
 
 
-def _counted(pair: tuple[Any, Any]) -> tuple[Marks, Array]:
+def _counted(known: Known, pair: tuple[Any, Any]) -> tuple[Marks, Array]:
     """Return the truth without its pixels; and for each of its marks, the pixels of each label."""
     found = _labels(pair[0])
+    if known.is_on_white:
+        found = found.with_values(found.values ^ 1)
     truth, labels = (
         marks.read(pair[1], found, Options.max_pixels, "the truth"),
         found.values.ravel(),
@@ -128,7 +124,7 @@ def _labels(given: Any) -> Pixels:
         raster = annotations.in_colors_if_on_black(
             annotations.read(given, Options.max_pixels), True
         )
-    values = raster.values if raster else np.ma.filled(given, LEFT_OUT)[..., None]
+    values = raster.values if raster else np.ma.filled(given, 0)[..., None]
     is_grey = values.ndim > 2 and values.dtype.kind in "buif" and (values == values[..., :1]).all()
     if not is_grey or not values.size or not np.array_equal(values, values.clip(0, 255) // 1):
         raise InputError(
@@ -138,15 +134,22 @@ def _labels(given: Any) -> Pixels:
     has_nodata = raster and (raster.palette is not None or raster.keep is not None)
     if not has_nodata and np.isin(labels, (0, 255)).all():
         labels &= 1
+    if raster and (raster.lossy or marks.is_photo(labels[..., 0], np.unique(labels))):
+        raise InputError(f"{name} looks like a photo, and not like labels; pass a batch's output")
+    if np.ma.is_masked(given):
+        labels[given.mask] = LEFT_OUT
     return pixels_of(
         Raster(labels, geometry=raster.geometry if raster else Geometry(), name=name), None
     )
 
 
-def _pairs(labels: Any, truth: Any) -> tuple[dict[str, tuple[Any, Any]], _Known]:
+def _pairs(labels: Any, truth: Any) -> tuple[dict[str, tuple[Any, Any]], Known]:
     if is_path(labels) and folders.holds_images(Path(labels)):
-        return _in_folders(Path(labels), truth), _in_summary(Path(labels, SUMMARY))
+        files, known = saved_masks.in_folder(Path(labels))
+        return saved_masks.with_truths(files, truth), known
     is_list = isinstance(labels, (list, tuple)) and all(map(_is_one, labels))
+    if is_list and is_path(truth) and all(map(is_path, labels)):
+        return saved_masks.with_truths(saved_masks.by_image(map(Path, labels)), truth), Known()
     all_labels, truths = (
         (list(labels), list(truth)) if is_list and not is_path(truth) else ([labels], [truth])
     )
@@ -158,63 +161,11 @@ def _pairs(labels: Any, truth: Any) -> tuple[dict[str, tuple[Any, Any]], _Known]
     names = (
         names if len(set(names)) == len(names) else [f"{i}: {name}" for i, name in enumerate(names)]
     )
-    known = _Known()
+    known = Known()
     if isinstance(first := all_labels[0], Segmentation):
-        known = _Known(first.names, frozenset(first.model.classes.owners.tolist()))
+        known = Known(first.names, frozenset(first.model.classes.owners.tolist()))
     return dict(zip(names, zip(all_labels, truths, strict=True), strict=True)), known
 
 
 def _is_one(labels: Any) -> bool:
     return is_path(labels) or isinstance(labels, Segmentation) or np.ndim(labels) >= 2
-
-
-def _in_folders(out: Path, truth: Any) -> dict[str, tuple[Any, Any]]:
-    found = dict(_label_files(out))
-    if not is_path(truth) or not os.path.exists(truth):
-        raise OptionError(
-            f"the truth for {out} must be a folder or a file that exists, not {truth!r:.200}"
-        )
-    if not folders.holds_images(Path(truth)):
-        if len(found) != 1:
-            raise OptionError(f"{out} has {len(found)} masks, so the truth must be a folder")
-        return {name: (path, truth) for name, path in found.items()}
-    # The truths may lie among the images that they are of.
-    among_images = all(Path(truth, name).exists() for name in found)
-    partners = Partners(Path(truth), "truths", among_images)
-    if among_images and not any(map(partners.all_of, found)):
-        partners = Partners(Path(truth), "truths")
-    pairs = {name: (path, own) for name, path in found.items() if (own := partners.of(name))}
-    if not pairs:
-        raise FileError(
-            f"{truth} has no truth for the masks in {out}; name that of a.jpg a.png or a.truth.png"
-        )
-    partners.check_used([own for _, own in pairs.values()], is_output)
-    if lacking := [name for name in found if name not in pairs]:
-        warn(f"these have no truth, so they are not scored: {in_words(lacking)}")
-    return pairs
-
-
-def _label_files(out: Path) -> Iterator[tuple[str, Path]]:
-    """By their images' names: a batch's labels, or else its binary masks, or else every picture."""
-    search = folders.Search(lambda path: is_output(path) and not kind_in(path.name))
-    paths = [paths_of(source)[0] for source in search.add_folder(out).sources]
-    for kind in ("labels", "binary", None):
-        if own := [path for path in paths if kind_in(path.name) == kind]:
-            names = (path.relative_to(out).as_posix() for path in own)
-            yield from zip(
-                (name.rpartition(f".{kind}.")[0] or name for name in names), own, strict=True
-            )
-            return
-    raise FileError(f"{out} has no labels to score")
-
-
-def _in_summary(path: Path) -> _Known:
-    if not path.is_file():
-        return _Known()
-    with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
-        rows = [row for row in csv.DictReader(file) if (row.get("class") or "").isdecimal()]
-    named = {int(row["class"]): row["name"] for row in rows if row.get("name")}
-    live = frozenset(int(row["class"]) for row in rows if row.get("center"))
-    return _Known(
-        tuple(named.get(i, str(i)) for i in range(max(named, default=-1) + 1)) or None, live
-    )

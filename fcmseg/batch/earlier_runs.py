@@ -8,7 +8,7 @@ from collections.abc import Collection
 
 import msgspec
 
-from fcmseg.batch import inputs
+from fcmseg.batch import stamps
 from fcmseg.batch.failures import FILE_ERRORS
 from fcmseg.batch.inputs import Input, Listing
 from fcmseg.batch.journal import Journal
@@ -27,7 +27,7 @@ from fcmseg.io.formats import video
 from fcmseg.io.opening import open_image
 from fcmseg.io.text import for_a_cell
 from fcmseg.options import Options
-from fcmseg.outputs import MODEL, REGIONS, SUMMARY
+from fcmseg.output_names import MODEL, REGIONS, SUMMARY
 
 
 def check_same_inputs(journal: Journal, listing: Listing) -> None:
@@ -43,7 +43,7 @@ def check_same_inputs(journal: Journal, listing: Listing) -> None:
         if (stamp := _stamp_for(journal, source)) and _was_elsewhere(journal, source, stamp)
         if stamp.place or not same_folders
     }
-    others = {s: stamp.place for s, stamp in moved.items() if not inputs.unchanged(s, stamp)}
+    others = {s: stamp.place for s, stamp in moved.items() if not stamps.unchanged(s, stamp)}
     still_there = any(place and (journal.folder / place).exists() for place in others.values())
     if still_there or 2 * len(others) > len(moved):
         source, place = next(iter(others.items()))
@@ -94,7 +94,7 @@ def renew_records(journal: Journal, listing: Listing, options: Options) -> None:
         record = journal.get(key, ImageRecord) or journal.get(key, VideoRecord)
         if not record or record.stamp.place == source.place:
             continue
-        if not inputs.unchanged(source, record.stamp):
+        if not stamps.unchanged(source, record.stamp):
             continue
         is_streamed = getattr(record, "streamed", False)
         if record.stamp.place or (not is_streamed and _is_plain_picture(source, options)):

@@ -26,7 +26,8 @@ from fcmseg.options import (
     parse,
     shows,
 )
-from fcmseg.outputs import MODEL, REGIONS, REPORT, SUMMARY, Measuring
+from fcmseg.output_names import MODEL, REGIONS, REPORT, SUMMARY
+from fcmseg.subject import Measuring
 
 Place = str | os.PathLike[str]
 BY_IMAGE = "a folder"  # stands for the option `mask` in signatures; each input's stamp has its own
@@ -94,14 +95,14 @@ def segment_folder(
     elif checked.mask is not None:
         mask = read_mask(checked.mask, checked.max_pixels)
         checked = replace(checked, mask=replace(mask, chosen=mask.__array__()))
-    # One length changes no mask, so it is left to the summary, and a rerun with it is quick.
+    # One length changes no mask, so it is left to the tables, and adding it can be quick.
     size = None
     if checked.pixel_size is not None and len(lengths := lengths_in(checked.pixel_size)) == 1:
         size, checked = lengths[0], replace(checked, pixel_size=None)
     shared = None if model is None else _given_model(model).adjusted(checked, options)
     requests.check_fps(fps)
     measuring = Measuring(regions, split, fill_holes, largest, size)
-    recipe = requests.recipe_for(checked, shared, names, save, binary, palette, measuring)
+    task = requests.task_for(checked, shared, names, save, binary, palette, measuring)
     each = each or not (shared or pipeline.shares_classes(checked))
     listed = _listed(inputs, out, checked.stack, options.get("mask"))
     with (
@@ -112,27 +113,26 @@ def segment_folder(
         # A model that was passed in is an input, even where it lies in the output folder.
         written = [n for n in OVERVIEWS if n != MODEL or not _is_file(model, journal.folder / n)]
         earlier_runs.check_same_inputs(journal, listed)
-        for name in [MODEL] * fits + [SUMMARY, REPORT] + [REGIONS] * recipe.lists_regions:
+        tables = [SUMMARY, REGIONS] if task.lists_regions else [SUMMARY]
+        for name in (MODEL, *tables, REPORT) if fits else (*tables, REPORT):
             journal.check_free(name)
         earlier_runs.keep_overviews(journal, listed, written)
         earlier_runs.renew_records(journal, listed, checked)
-        run, notes = (
-            Run(journal, listed.inputs, started, progress or (lambda *_: None)),
-            list[str](),
-        )
-        recipe = replace(recipe, scratch=journal.scratch)
+        run = Run(journal, listed.inputs, started, progress or (lambda *_: None))
+        notes: list[str] = []
+        task = replace(task, scratch=journal.scratch)
         if fits:
-            shared, notes = SharedClasses(run, recipe, listed.folders).find(refit)
+            shared, notes = SharedClasses(run, task, listed.folders).find(refit)
         if shared:
-            shared = shared.named(recipe.names) if recipe.names else shared
-            recipe = replace(recipe, model=shared, names=None)
+            shared = shared.named(task.names) if task.names else shared
+            task = replace(task, model=shared, names=None)
         if MODEL in written and (
             shared or (each and not earlier_runs.has_other_results(journal, listed))
         ):
             journal.commit(MODEL, files={MODEL: storage.dumps(shared).encode()} if shared else {})
-        stage = Segmenting(run, recipe)
+        stage = Segmenting(run, task)
         entries = stage.entries()
-        if not checked.find:  # whose names are not given by brightness
+        if pipeline.shares_classes(checked):  # else the names do not go by brightness
             entries = summary.with_misnamed(entries)
         n_skipped = sum(isinstance(entry, Finished) for entry in entries) - stage.n_done
         batch = Batch(
@@ -144,17 +144,12 @@ def segment_folder(
             size,
             listed.passed_over,
         )
-        joined, failed = sequences.Joining(run, recipe).do(batch.finished)
-        batch.files.extend(
-            [
-                SUMMARY,
-                *[REGIONS] * recipe.lists_regions,
-                *[MODEL] * (bool(shared) and MODEL in written),
-                *joined,
-            ]
-        )
+        joined, failed = sequences.Joining(run, task).do(batch.entries)
+        batch.files.extend(tables + joined)
+        if shared and MODEL in written:
+            batch.files.append(MODEL)
         batch.entries.extend(failed)
-        if recipe.lists_regions:
+        if task.lists_regions:
             region_rows.write(batch, path := journal.scratch / REGIONS)
             journal.commit(REGIONS, files={REGIONS: path})
         elif journal.files_of(REGIONS):  # it would pass for this run's

@@ -1,21 +1,20 @@
-"""List a batch's inputs, and tell whether they have changed."""
+"""List a batch's inputs."""
 
 import collections
 import os
-import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from fcmseg.batch.records import OVERVIEWS, Checksum, Stamp
+from fcmseg.batch.records import OVERVIEWS
 from fcmseg.errors import FileError, OptionError
 from fcmseg.io import folders, formats
 from fcmseg.io.file_sets import Source, paths_of
 from fcmseg.io.pairing import Partners
 from fcmseg.io.raster import decoding
 from fcmseg.io.text import in_words, natural_key
-from fcmseg.outputs import PICTURES, is_output, kind_in
+from fcmseg.output_names import PICTURES, is_output, is_pictures, kind_in
 
 
 @dataclass(frozen=True)
@@ -37,12 +36,12 @@ class Input:
 
     def files(self) -> list[Path]:
         """All that it is read from."""
-        found = [file for path in paths_of(self.source) for file in _files(path)]
+        found = [file for path in paths_of(self.source) for file in files_in(path)]
         if (row := formats.format_by_name(self.path)) and row.joins_files:
             with decoding(self.path):
                 found += row.handler().parts_of(self.path)
         return found + [
-            file for own in (self.masks or {}).values() for path in own for file in _files(path)
+            file for own in (self.masks or {}).values() for path in own for file in files_in(path)
         ]
 
     def mask_of(self, stem: str) -> Path:
@@ -87,7 +86,7 @@ def listing(given: Sequence[Path], out: Path, stack: bool, mask: Path | None) ->
         search.add_folder(folder)
     sources = list(dict.fromkeys(search.sources))
     partners = masks and Partners(
-        masks, "mask", masks in {path.parent for path in named} | {*searched}
+        masks, "mask", is_pictures, masks in {path.parent for path in named} | {*searched}
     )
     taken = {path for own in partners.by_key.values() for path in own} if partners else {mask}
     sources = [one for one in sources if one not in taken] or sources
@@ -139,41 +138,5 @@ def _described(path: Path, root: Path | None = None) -> str:
     return f"{name} ({kind})" if kind else name
 
 
-def _files(path: Path) -> list[Path]:
+def files_in(path: Path) -> list[Path]:
     return sorted(p for p in path.rglob("*") if p.is_file()) if path.is_dir() else [path]
-
-
-def checksum(content: bytes | Path) -> Checksum:
-    """The size and CRC of some bytes, a file, or a Zarr array's folder."""
-    if isinstance(content, bytes):
-        return len(content), zlib.crc32(content)
-    return _checksum_of(_files(content))
-
-
-def _checksum_of(files: Sequence[Path]) -> Checksum:
-    size = crc = 0
-    for path in files:
-        with path.open("rb") as file:
-            while block := file.read(1 << 20):
-                size, crc = size + len(block), zlib.crc32(block, crc)
-    return size, crc
-
-
-def _times(files: Sequence[Path]) -> tuple[int, int, int]:
-    stats = [file.stat() for file in files]
-    size = sum(stat.st_size for stat in stats)
-    return size, sum(stat.st_mtime_ns for stat in stats), sum(stat.st_ctime_ns for stat in stats)
-
-
-def stamp_of(source: Input) -> Stamp:
-    files = source.files()
-    return Stamp(_times(files), _checksum_of(files), source.place)
-
-
-def unchanged(source: Input, before: Stamp) -> bool:
-    """By its times if they are the same, and else by its content: a copied folder is no change."""
-    try:
-        files = source.files()
-        return _times(files) == before.times or _checksum_of(files) == before.content
-    except OSError:
-        return False

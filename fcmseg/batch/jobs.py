@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from fcmseg.batch import inputs
+from fcmseg.batch import stamps
 from fcmseg.batch.failures import FILE_ERRORS, Failure
 from fcmseg.batch.inputs import Input
 from fcmseg.batch.records import Stamp, key_of
@@ -82,7 +82,7 @@ class Jobs:
     def _of_video(self, source: Input, gap: int) -> Iterator[Job]:
         taken, stamp = 0, None
         try:
-            stamp = inputs.stamp_of(source)
+            stamp = stamps.stamp_of(source)
             for frame in video.read_frames(
                 source.path, self.options.every, self.options.max_pixels
             ):

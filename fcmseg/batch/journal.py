@@ -19,11 +19,11 @@ import filelock
 import msgspec
 from msgspec import Struct
 
-from fcmseg.batch.inputs import checksum
 from fcmseg.batch.records import OVERVIEWS, Checksum
+from fcmseg.batch.stamps import checksum
 from fcmseg.errors import FileError
 from fcmseg.io import writing
-from fcmseg.outputs import PICTURES, REGIONS
+from fcmseg.output_names import PICTURES, REGIONS
 
 Record = TypeVar("Record", bound=Struct)
 Content = bytes | Path  # a path is that of a finished file in the scratch folder

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from fcmseg.outputs import MODEL, REGIONS, REPORT, SUMMARY
+from fcmseg.output_names import MODEL, REGIONS, REPORT, SUMMARY
 
 Checksum = tuple[int, int]  # a file's size and CRC-32
 

@@ -192,7 +192,7 @@ const redraws = (shared ? classes : []).map((own, number) => {
     "figcaption", {},
     element("b", {}, swatch(own.line), own.name),
     own.color && element("span", { className: "quiet" }, swatch(own.color), `centre ${own.center}`),
-    element("span", {}, `mean ${percent(sum(values) / values.length)}`),
+    element("span", {}, `mean ${percent(sum(values) / (frames.filter((frame) => sum(frame.shares)).length || 1))}`),
     element("button", { className: "link", onclick: () => view(images, frames[peak].index) },
       `largest: ${percent(values[peak])} in ${titleOf(frames[peak])}`),
   );

@@ -14,11 +14,11 @@ import numpy as np
 
 from fcmseg.batch.inputs import Listing
 from fcmseg.batch.journal import digest_of
-from fcmseg.batch.recipe import is_for_browsers
+from fcmseg.batch.report_pictures import is_for_browsers
 from fcmseg.batch.signatures import is_left_out
 from fcmseg.batch.summary import EXPOSURE, MISFIT, Batch, Finished, shares_of
 from fcmseg.io.text import printable
-from fcmseg.outputs import PICTURES
+from fcmseg.output_names import PICTURES
 from fcmseg.palettes import distinct_palette, hex_of
 
 
@@ -40,7 +40,7 @@ def page(batch: Batch, listing: Listing, asked: Mapping[str, Any]) -> bytes:
             data={
                 "folder": PICTURES,
                 "classes": _classes(batch),
-                "shared": _are_shared(batch),
+                "shared": batch.shares_classes,
                 "images": images,
             },
             inputs=listing.folders or [source.place for source in listing.inputs],
@@ -74,11 +74,6 @@ def _shown(value: Any) -> str:
     ):
         return f"given in Python ({type(value).__name__})"
     return ", ".join(map(str, value)) if isinstance(value, (list, tuple)) else str(value)
-
-
-def _are_shared(batch: Batch) -> bool:
-    """Whether a class means the same in every image."""
-    return batch.model is not None or all(entry.legend.names for entry in batch.finished)
 
 
 def _classes(batch: Batch) -> list[dict[str, Any]]:

@@ -3,21 +3,24 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from fcmseg.api.models import Model
-from fcmseg.batch.recipe import Recipe
+from fcmseg.batch.image_task import ImageTask
 from fcmseg.errors import OptionError
 from fcmseg.io.formats import video
 from fcmseg.model import checked_names
 from fcmseg.options import MOST_IMAGE_CLASSES, Options, check_picking, is_number, is_whole
-from fcmseg.outputs import OUTPUTS, Measuring, Wishes, is_color
+from fcmseg.outputs import OUTPUTS
 from fcmseg.palettes import hex_of, rgb_of
 from fcmseg.representations import catalog
+from fcmseg.subject import Measuring, OutputOptions, is_color
 
 
-def recipe_for(
+def task_for(
     options: Options, model: Model | None, names: Sequence[str] | None, save: Any,
     binary: Any, palette: Any, measuring: Measuring,
-) -> Recipe:  # fmt: skip
+) -> ImageTask:  # fmt: skip
     own = model.representation if model else catalog.from_options(options)
     count, kinds = model.n_classes if model else options.n_clusters, _kinds(save)
     for kind in kinds or ():
@@ -30,18 +33,18 @@ def recipe_for(
     given = None if names is None else checked_names(names, count)
     known = given or (model.names if model else getattr(own, "names", None)) or ()
     count = len(set(known)) or count
-    if own.spec.find and binary is None and kinds is None:
-        binary = 1
-    _check_classes("binary", binary, known, count)
-    _check_classes("regions", measuring.classes, known, count)
+    # Where one class is the point of it all, that one is saved and outlined.
+    thing = None if own.usual_class == "brightest" else own.usual_class
+    binary = _checked("binary", thing if binary is None and kinds is None else binary, known, count)
+    classes = _checked("regions", measuring.classes, known, count)
+    is_listed = classes is not None
+    is_measured = is_listed or "polygons" in (kinds or ())
     check_picking(measuring.split, measuring.fill_holes, measuring.largest)
-    is_listed = measuring.classes is not None
-    if not (is_measured := is_listed or "polygons" in (kinds or ())) and any(measuring[1:4]):
+    if not is_measured and (measuring.split or measuring.fill_holes or measuring.largest):
         raise OptionError("split, fill_holes and largest need regions: the classes to measure")
-    if own.spec.find and not is_listed:
-        measuring = measuring._replace(classes=1)
-    wishes = Wishes(binary, _palette(palette, count), measuring if is_measured else None)
-    return Recipe(options, None, given, kinds, wishes, is_listed)
+    measuring = measuring._replace(classes=classes if is_listed else thing)
+    wanted = OutputOptions(binary, _palette(palette, count), measuring if is_measured else None)
+    return ImageTask(options, None, given, kinds, wanted, is_listed)
 
 
 def check_fps(fps: Any) -> None:
@@ -63,21 +66,26 @@ def _kinds(save: str | Sequence[str] | None) -> tuple[str, ...] | None:
     return tuple(dict.fromkeys(kinds))
 
 
-def _check_classes(option: str, classes: Any, names: tuple[str, ...], count: Any) -> None:
+def _checked(option: str, classes: Any, names: tuple[str, ...], count: Any) -> Any:
+    """Return the classes as plain data."""
     if is_color(classes, names):
         rgb_of(classes)
-        return
-    if classes is None or classes == "all":
-        return
-    for one in classes if isinstance(classes, (list, tuple)) else [classes]:
+        return classes
+    several = isinstance(classes, (list, tuple, set, range, np.ndarray))
+    if not several and classes in (None, "all"):
+        return classes
+    for one in classes if several else [classes]:
         if not (
             is_whole(one, 0, (MOST_IMAGE_CLASSES if count == "auto" else count) - 1)
             or one in ("brightest", "darkest", *names)
         ):
             raise OptionError(
-                f'{option} must be class numbers or names, "brightest", "darkest", "all" or a '
-                f'colour like "#ff8c00", not {one!r}'
+                f'{option} must be numbers or names of its classes, "brightest", "darkest", "all" '
+                f'or a colour like "#ff8c00", not {one!r}'
             )
+    if several:
+        return [one if isinstance(one, str) else int(one) for one in classes]
+    return classes if isinstance(classes, str) else int(classes)
 
 
 def _palette(colors: Any, count: Any) -> list[str] | None:

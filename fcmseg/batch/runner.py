@@ -6,12 +6,13 @@ from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from fcmseg import storage
-from fcmseg.batch import inputs
+from fcmseg.batch import stamps
 from fcmseg.batch.failures import Failure, attempted
+from fcmseg.batch.figures import legend_of
+from fcmseg.batch.image_task import Done, ImageTask
 from fcmseg.batch.inputs import Input
 from fcmseg.batch.jobs import ImageJob, Job, Jobs, Unreadable, VideoEnd
 from fcmseg.batch.journal import SMALL, Journal
-from fcmseg.batch.recipe import Done, Recipe, legend_of
 from fcmseg.batch.records import (
     ImageRecord,
     Legend,
@@ -25,7 +26,7 @@ from fcmseg.batch.signatures import signature
 from fcmseg.batch.summary import Failed, Finished
 from fcmseg.batch.workers import Work, Workers
 from fcmseg.caching import cached_property
-from fcmseg.outputs import kind_in
+from fcmseg.output_names import kind_in
 
 Outcome = TypeVar("Outcome")
 Progress = Callable[[str, int, int], None]  # the stage, the steps done, and their total
@@ -56,27 +57,27 @@ class Segmenting:
     """The stage that writes each image's outputs."""
 
     run: Run
-    recipe: Recipe
+    task: ImageTask
     n_done: int = 0
     _causes: dict[str, str] = field(default_factory=dict)  # of the failures, by key
     _n_frames: dict[str, int] = field(default_factory=dict)  # taken of each video, in this run
 
     @cached_property
     def signature(self) -> str:
-        recipe, model = self.recipe, self.recipe.model
-        wishes = recipe.wishes
-        more = [wishes.palette, wishes.measuring] * bool(wishes.palette or wishes.measuring)
+        task, model = self.task, self.task.model
+        wanted = task.wanted
+        more = [wanted.palette, wanted.measuring] if wanted.palette or wanted.measuring else []
         # Names do not change a mask, unless classes are picked by them.
-        by_names = wishes.binary or wishes.measuring
+        by_names = wanted.binary or wanted.measuring
         text = model and storage.dumps(model if by_names else replace(model, names=None))
-        return signature(recipe.options, text, recipe.names, wishes.binary, *more)
+        return signature(task.options, text, task.names, wanted.binary, *more)
 
     def entries(self) -> list[Finished | Failed]:
         """Do what is unfinished, and return how every input stands."""
-        recipe = self.recipe
+        task = self.task
         waiting = [source for source in self.run.sources if not self._all_finished(source)]
-        jobs = Jobs(waiting, recipe.options, recipe.works_by_blocks, self._frame_is_finished)
-        work = functools.partial(recipe.segment, self.signature)
+        jobs = Jobs(waiting, task.options, task.works_by_blocks, self._frame_is_finished)
+        work = functools.partial(task.segment, self.signature)
         failed = []
         for job, outcome in self.run.outcomes("Segmenting", work, jobs):
             if failure := self._keep(job, outcome):
@@ -88,7 +89,7 @@ class Segmenting:
         any_finished = any(isinstance(entry, Finished) for entry in entries)
         for key, source, stamp in failed:
             record = self.run.journal.get(key_of(source.name), Stamped)
-            if any_finished or not (record and inputs.unchanged(source, record.stamp)):
+            if any_finished or not (record and stamps.unchanged(source, record.stamp)):
                 self._forget(key, source, stamp)
         return entries
 
@@ -145,11 +146,11 @@ class Segmenting:
         record = journal.get(key, ImageRecord)
         if not record or not self._is_current(key, stamp):
             return False
-        if not self.recipe.model and not record.classes:
+        if not self.task.model and not record.classes:
             return False
-        if self.recipe.model and record.stated_names not in (None, self.recipe.model.names or ()):
+        if self.task.model and record.stated_names not in (None, self.task.model.names or ()):
             return False
-        kinds, own = self.recipe.kinds_for(record.streamed), self.recipe.parts_for(key)
+        kinds, own = self.task.kinds_for(record.streamed), self.task.parts_for(key)
         files = {
             name: mark
             for name, mark in journal.files_of(key).items()
@@ -166,7 +167,7 @@ class Segmenting:
         record = self.run.journal.get(key, Stamped)
         if not record or record.signature != self.signature:
             return False
-        if not inputs.unchanged(source, record.stamp):
+        if not stamps.unchanged(source, record.stamp):
             return False
         frames = self._frames(source) if source.is_video else [None]
         return bool(frames) and all(
@@ -176,7 +177,7 @@ class Segmenting:
     def _frames(self, video: Input) -> list[int | None]:
         record, every = (
             self.run.journal.get(key_of(video.name), VideoRecord),
-            self.recipe.options.every,
+            self.task.options.every,
         )
         count = self._n_frames.get(video.name, record.frames if record else 0)
         return list(range(0, count * every, every))
@@ -198,4 +199,4 @@ class Segmenting:
 
     @cached_property
     def _shared_legend(self) -> Legend | None:
-        return legend_of(self.recipe.model) if self.recipe.model else None
+        return legend_of(self.task.model) if self.task.model else None

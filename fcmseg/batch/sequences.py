@@ -14,11 +14,11 @@ import numpy as np
 from fcmseg import palettes, pictures
 from fcmseg.batch import parts
 from fcmseg.batch.failures import attempted
+from fcmseg.batch.image_task import ImageTask
 from fcmseg.batch.inputs import Input
-from fcmseg.batch.recipe import Recipe
-from fcmseg.batch.records import SEQUENCE_KEYS, SequenceRecord
+from fcmseg.batch.records import SEQUENCE_KEYS, SequenceRecord, Stamped
 from fcmseg.batch.runner import Run
-from fcmseg.batch.summary import Failed, Finished
+from fcmseg.batch.summary import Entry, Failed, Finished
 from fcmseg.errors import InputError
 from fcmseg.io import formats, writing
 from fcmseg.io.formats import video
@@ -27,23 +27,28 @@ from fcmseg.io.layer import Layer
 from fcmseg.io.opening import open_image
 from fcmseg.io.raster import size_text
 from fcmseg.kernels.views import Array
-from fcmseg.outputs import SEQUENCE
+from fcmseg.output_names import SEQUENCE
 
+KINDS = {"presence", "video"}
 USUAL_FPS = 10  # of frames that state no time
 
 
-class Sequence(NamedTuple):
+class Frames(NamedTuple):
     stem: str  # of its outputs
     entries: list[Finished]
 
 
-def sequences_in(entries: list[Finished]) -> list[Sequence]:
+def sequences_in(entries: list[Finished]) -> list[Frames]:
     found: dict[str, list[Finished]] = {}
     for entry in entries:
-        is_own = entry.frame is not None or len(entry.record.areas) > 1
-        stem = entry.file if is_own else posixpath.join(posixpath.dirname(entry.file), SEQUENCE)
+        is_own = entry.frame is not None or entry.is_stack
+        stem = entry.file if is_own else _of_folder(entry)
         found.setdefault(stem, []).append(entry)
-    return list(itertools.starmap(Sequence, found.items()))
+    return list(itertools.starmap(Frames, found.items()))
+
+
+def _of_folder(entry: Entry) -> str:
+    return posixpath.join(posixpath.dirname(entry.file), SEQUENCE)
 
 
 def timed(entries: list[Finished | Failed], fps: float | None) -> list[Finished | Failed]:
@@ -51,7 +56,7 @@ def timed(entries: list[Finished | Failed], fps: float | None) -> list[Finished 
     places: dict[str, Iterator[int]] = {}
 
     def with_time(entry: Finished | Failed) -> Finished | Failed:
-        is_stack = isinstance(entry, Finished) and len(entry.record.areas) > 1
+        is_stack = isinstance(entry, Finished) and entry.is_stack
         first = 0 if is_stack else entry.frame
         if first is None:
             first = next(places.setdefault(posixpath.dirname(entry.file), itertools.count()))
@@ -65,15 +70,16 @@ class Joining:
     """The stage that makes them, from the labels that the images have left."""
 
     run: Run
-    recipe: Recipe
+    task: ImageTask
 
     def __post_init__(self) -> None:
         self._sources: dict[str, Input] = {source.name: source for source in self.run.sources}
 
-    def do(self, entries: list[Finished]) -> tuple[list[str], list[Failed]]:
+    def do(self, every: list[Finished | Failed]) -> tuple[list[str], list[Failed]]:
         """Return the files, and those that could not be made."""
         journal, files, failed = self.run.journal, list[str](), list[Failed]()
-        wanted = list(itertools.product(sequences_in(entries), self.recipe.kinds_of_sequences))
+        entries = [entry for entry in every if isinstance(entry, Finished)]
+        wanted = list(itertools.product(sequences_in(entries), self.task.kinds_of_sequences))
         for done, (sequence, kind) in enumerate(wanted):
             self.run.progress("Joining the frames", done, len(wanted))
             key = f"{SEQUENCE_KEYS}{sequence.stem}.{kind}"
@@ -83,21 +89,29 @@ class Joining:
             files += journal.files_of(key)
         # Those of these frames that were not asked for again would pass for this run's.
         for sequence in sequences_in(entries):
-            for kind in {"presence", "video"} - set(self.recipe.kinds_of_sequences):
+            for kind in KINDS - set(self.task.kinds_of_sequences):
                 key = f"{SEQUENCE_KEYS}{sequence.stem}.{kind}"
                 record = journal.get(key, SequenceRecord)
                 if record and record.of != self._signature(sequence):
                     journal.commit(key)
+        live = {sequence.stem for sequence in sequences_in(entries)}
+        for entry in every:
+            if isinstance(entry, Failed) and not journal.get(
+                entry.key, Stamped
+            ):  # nor has it masks
+                for stem, kind in itertools.product({entry.file, _of_folder(entry)} - live, KINDS):
+                    if journal.files_of(key := f"{SEQUENCE_KEYS}{stem}.{kind}"):
+                        journal.commit(key)
         return files, failed
 
-    def _make(self, key: str, sequence: Sequence, kind: str) -> None:
+    def _make(self, key: str, sequence: Frames, kind: str) -> None:
         journal, record = self.run.journal, SequenceRecord(self._signature(sequence))
         if journal.get(key, SequenceRecord) == record and journal.holds(journal.files_of(key)):
             return
         path, suffix = {"presence": self._presence, "video": self._video}[kind](sequence)
         journal.commit(key, record, {f"{sequence.stem}.{kind}{suffix}": path})
 
-    def _signature(self, sequence: Sequence) -> str:
+    def _signature(self, sequence: Frames) -> str:
         digest = hashlib.sha256()
         for entry in sequence.entries:
             digest.update(
@@ -105,7 +119,7 @@ class Joining:
             )
         return digest.hexdigest()[:20]
 
-    def _labels(self, sequence: Sequence) -> Iterator[Array]:
+    def _labels(self, sequence: Frames) -> Iterator[Array]:
         """Those of each entry, which must all be of one size."""
         shape = None
         for entry in sequence.entries:
@@ -119,8 +133,8 @@ class Joining:
                 )
             yield labels
 
-    def _images(self, sequence: Sequence) -> Iterator[Pixels]:
-        options = replace(self.recipe.opening, mask=None, roi=None)
+    def _images(self, sequence: Frames) -> Iterator[Pixels]:
+        options = replace(self.task.opening, mask=None, roi=None)
         first, frames = self._sources[sequence.entries[0].file], {e.frame for e in sequence.entries}
         sources: Iterator[object] = (self._sources[entry.file].source for entry in sequence.entries)
         if first.is_video:
@@ -130,9 +144,9 @@ class Joining:
             )
         return (open_image(source, options).whole("a sequence") for source in sources)
 
-    def _presence(self, sequence: Sequence) -> tuple[Path, str]:
+    def _presence(self, sequence: Frames) -> tuple[Path, str]:
         first, entries = next(self._images(sequence)), sequence.entries
-        is_stack = len(entries[0].record.areas) > 1
+        is_stack = entries[0].is_stack
         shape, count = first.shape[is_stack:], max(len(entry.legend.colors) for entry in entries)
         sums = np.zeros((count, *shape), np.uint32)
         for labels in self._labels(sequence):
@@ -155,20 +169,20 @@ class Joining:
         row.handler().write(path := self._scratch(row.suffixes[0]), layer)
         return path, row.suffixes[0]
 
-    def _video(self, sequence: Sequence) -> tuple[Path, str]:
+    def _video(self, sequence: Frames) -> tuple[Path, str]:
         video.write(path := self._scratch(".mp4"), self._drawn(sequence), _rate(sequence.entries))
         return path, ".mp4"
 
-    def _drawn(self, sequence: Sequence) -> Iterator[Array]:
-        wanted = self.recipe.wishes.palette
-        palette = palettes.full_palette(wanted) if wanted else palettes.distinct_palette()
+    def _drawn(self, sequence: Frames) -> Iterator[Array]:
+        colors = self.task.wanted.palette
+        palette = palettes.full_palette(colors) if colors else palettes.distinct_palette()
         for entry, labels, image in zip(
             sequence.entries, self._labels(sequence), self._images(sequence), strict=True
         ):
             draw = functools.partial(pictures.overlay, labels, pictures.display(image), palette)
             drawn = draw(
                 entry.record.chosen or [],
-                self.recipe.wishes.opacity,
+                self.task.wanted.opacity,
                 pictures.line_width(labels.shape),
             )
             yield from drawn.reshape(-1, *drawn.shape[-3:])

@@ -58,7 +58,7 @@ def signature(options: Options, *more: Any) -> str:
 
 
 def is_left_out(name: str, value: Any) -> bool:
-    return name in _LEFT_OUT and not isinstance(value, np.ndarray) and value == _LEFT_OUT[name]
+    return name in _LEFT_OUT and (value is None or np.isscalar(value)) and value == _LEFT_OUT[name]
 
 
 def _hashed(array: Any) -> Any:

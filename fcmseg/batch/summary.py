@@ -56,6 +56,10 @@ class Finished(Entry):
     clock: tuple[int, float] | None = None  # with `fps`: its first frame's number, and that rate
 
     @property
+    def is_stack(self) -> bool:
+        return len(self.record.areas) > 1
+
+    @property
     def version(self) -> str:
         """Changes with its content, options or classes."""
         return f"{self.record.signature[:6]}{self.record.stamp.content[1]:x}"
@@ -96,7 +100,7 @@ class Finished(Entry):
                 yield (
                     shared
                     | {
-                        "frame": index if len(record.areas) > 1 else self.frame,
+                        "frame": index if self.is_stack else self.frame,
                         "time": self.time_at(index),
                         "class": i,
                         "name": self.name_of(i),
@@ -158,6 +162,11 @@ class Batch:
     @property
     def finished(self) -> list[Finished]:
         return [entry for entry in self.entries if isinstance(entry, Finished)]
+
+    @property
+    def shares_classes(self) -> bool:
+        """Whether a class means the same in every image."""
+        return self.model is not None or all(entry.legend.names for entry in self.finished)
 
     @property
     def n_images(self) -> int:

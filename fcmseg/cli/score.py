@@ -69,7 +69,7 @@ def _outcome(found: "Score") -> dict[str, Any]:
 
 
 def _table(found: "Score") -> str:
-    lines = ["class  overlap   Dice  accuracy  area error"]
+    lines = ["class  overlap   Dice    recall  area error"]
     for row in _rows(found):
         recall = "" if row["recall"] is None else f"{row['recall']:.3f}"
         error = "not true" if row["area_error"] is None else f"{row['area_error']:+.1%}"

@@ -15,7 +15,8 @@ from fcmseg.cli.flags import flag, say
 from fcmseg.engine.methods import METHODS
 from fcmseg.io.text import in_words, printable
 from fcmseg.options import COLOR_SPACES, THINGS
-from fcmseg.outputs import OUTPUTS, REGIONS
+from fcmseg.output_names import REGIONS
+from fcmseg.outputs import OUTPUTS
 
 if TYPE_CHECKING:
     from fcmseg.batch.summary import Batch
@@ -185,9 +186,9 @@ def _tell_troubles(batch: "Batch") -> None:
 def _overview(batch: "Batch") -> str:
     lines = []
     done = batch.finished
-    if done and (batch.model or all(entry.legend.names and not entry.misnamed for entry in done)):
-        legend = done[0].legend
-        for i, shares in enumerate(zip(*(entry.shares for entry in done), strict=True)):
+    if done and batch.shares_classes:
+        legend, every = done[0].legend, [entry.shares for entry in done if any(entry.shares)]
+        for i, shares in enumerate(zip(*every, strict=True)):
             name = printable(legend.names[i]) if legend.names else ""
             color = legend.colors[i] if legend.centers[i] else "(spare)"
             lines.append(f"{i:>3}  {color}  {sum(shares) / len(shares):6.1%}  {name}".rstrip())

@@ -20,10 +20,14 @@ _IMAGE_WORDS = r"image|img|raw"
 class Partners:
     """The files of a folder that each belong to an image, as a.png or a_mask.png does to a.jpg."""
 
-    def __init__(self, folder: Path, noun: str, holds_the_images: bool = False) -> None:
-        self.folder, self.noun = folder, noun
+    def __init__(
+        self, folder: Path, noun: str, skip: Callable[[Path], bool], holds_the_images: bool = False
+    ) -> None:
+        self.noun = noun
         self.by_key: dict[str, list[Path]] = collections.defaultdict(list)
-        for path in (paths_of(found)[0] for found in folders.Search().add_folder(folder).sources):
+        for path in (
+            paths_of(found)[0] for found in folders.Search(skip).add_folder(folder).sources
+        ):
             stem = _without_suffix(path.relative_to(folder).as_posix())
             if not holds_the_images or stem != _without(_MARK_WORDS, stem):
                 self.by_key[_without(_MARK_WORDS, stem)].append(path)
@@ -33,8 +37,9 @@ class Partners:
         stem = _without_suffix(name)
         keys = dict.fromkeys([name.casefold(), stem, _without(_IMAGE_WORDS, stem)])
         found = [path for key in keys for path in self.by_key.get(key, ())]
-        # A batch saves its binary mask beside its labels.
-        return [path for path in found if ".binary." in path.name] or found
+        # A batch saves both. Its binary mask is the better mask, and its labels the better marks.
+        wanted = ".binary." if self.noun == "mask" else ".labels."
+        return [path for path in found if wanted in path.name] or found
 
     def of(self, name: str, image: Path | None = None) -> Path | None:
         found = [path for path in self.all_of(name) if path != image]
@@ -63,7 +68,12 @@ def pairs_in(
     images: Path, marks: Path, is_output: Callable[[Path], bool], stack: bool
 ) -> list[tuple[Source, Path]]:
     """The images that have marks, each with those."""
-    partners = Partners(marks, "marks", images.resolve() == marks.resolve())
+    partners = Partners(
+        marks,
+        "marks",
+        lambda path: path.is_dir() and is_output(path),
+        images.resolve() == marks.resolve(),
+    )
     is_folder, pairs = folders.holds_images(images), []
     sources = folders.Search(is_output, stack).add_folder(images).sources if is_folder else [images]
     for source in sources:

@@ -71,6 +71,14 @@ class ValueRange(NamedTuple):
         return (0.0, self.white) if self.usual[0] >= -self.white / 2 and self._fits else self.shown
 
     @property
+    def of_a_camera(self) -> Span:
+        """The same where brightness itself counts. 16 bits may hold a sensor's 10, 12 or 14."""
+        (low, high), white = self.usual, self.white
+        if white == FULL_SCALE["uint16"]:
+            white = next((top for top in (1023.0, 4095.0, 16383.0) if high <= top), white)
+        return (0.0, white) if -white / 2 <= low < white or low == high else self.shown
+
+    @property
     def _fits(self) -> bool:
         """Noise and highlights may pass white, but not the whole image."""
         return self.usual[0] < self.white

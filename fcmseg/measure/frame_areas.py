@@ -3,9 +3,8 @@
 import numpy as np
 
 from fcmseg.engine.classes import areas_of
-from fcmseg.forking import imported
 from fcmseg.io.geometry import Matrix
-from fcmseg.io.image import Pixels
+from fcmseg.io.image import Pixels, whole_box
 from fcmseg.kernels.views import Array
 
 ROWS_AT_ONCE = 64
@@ -24,11 +23,8 @@ def in_block(labels: Array, block: Pixels, n_classes: int, by_frame: bool) -> Ar
 
 def at(places: tuple[Array, ...], shape: tuple[int, ...], grid: Matrix) -> Array:
     """The area on the ground of the pixels in these rows and columns."""
-    nodes = [
-        own * (n - 1) / max(1, length - 1)
-        for own, n, length in zip(places, np.shape(grid), shape, strict=True)
-    ]
-    return imported("scipy.ndimage").map_coordinates(np.array(grid), nodes, order=1, mode="nearest")
+    by_row, by_column = map(_interpolation, whole_box(shape), shape, np.shape(grid))
+    return np.asarray(np.einsum("kn,kn->k", (by_row @ grid)[places[0]], by_column[places[1]]))
 
 
 def _on_the_ground(

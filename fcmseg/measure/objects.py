@@ -36,7 +36,9 @@ def _split(labels: Array, pixels: Pixels) -> Runs:
     sides = pixels.geometry.steps(pixels.n_space_axes)
     for frame in np.ndindex(labels.shape[: -len(sides)]):
         for number in np.flatnonzero(np.bincount(labels[frame].ravel())[:LEFT_OUT]):
-            found = splitting.split(labels[frame] == number, pixels.array[frame], sides)
+            mask = labels[frame] == number
+            outside = ~mask if pixels.kept is None else ~mask & (pixels.kept[frame] > 0)
+            found = splitting.split(mask, pixels.array[frame], outside, sides)
             numbers[frame][found > 0] = taken + found[found > 0].astype(np.int64)
             taken += int(found.max())
     return Runs.of_numbers(numbers, labels)

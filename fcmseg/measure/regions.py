@@ -55,11 +55,8 @@ class Runs(NamedTuple):
     def extents(self) -> tuple[Array, Array, Array]:
         """Return each region's area, centroid and box."""
         count, ndim, (rows, columns) = self.n_regions + 1, len(self.shape), self.shape[-2:]
-        areas, sums, boxes = (
-            np.zeros(count, np.int64),
-            np.zeros((count, 3)),
-            np.zeros((count, 6), np.int64),
-        )
+        areas, boxes = np.zeros(count, np.int64), np.zeros((count, 6), np.int64)
+        sums = np.zeros((count, 3))
         components.measure(
             self.starts, self.numbers, self.first_runs, rows, columns, areas, sums, boxes
         )
@@ -76,10 +73,7 @@ class Runs(NamedTuple):
     def moments(self, centroids: Array) -> Array:
         """For each region, the sums of products of its pixels' offsets along the last axes."""
         own, n_axes = np.flatnonzero(self.numbers), centroids.shape[1]
-        rows, lengths = (
-            self.numbers[own] - 1,
-            (self.starts[own + 1] - self.starts[own]).astype(float),
-        )
+        rows, lengths = self.numbers[own] - 1, np.diff(self.starts)[own].astype(float)
         offsets = np.unravel_index(self.starts[own], self.shape)[-n_axes:] - centroids[rows].T
         offsets[-1] += (lengths - 1) / 2
         out = np.empty((self.n_regions, n_axes, n_axes))

@@ -18,8 +18,11 @@ NECK = 0.006  # how much narrower than both sides it must be
 WIDEST = 18  # pixels of that radius, beyond which the blurs do not grow
 
 
-def split(mask: Array, values: Array, sides: tuple[float, ...]) -> Array:
-    """Give each object of one frame or volume a number above 0. `values` have channels last."""
+def split(mask: Array, values: Array, outside: Array, sides: tuple[float, ...]) -> Array:
+    """Give each object of one frame or volume a number above 0.
+
+    `values` have channels last, and `outside` is the pixels in use that are not of the mask.
+    """
     ndimage, steps = imported("scipy.ndimage"), np.divide(sides, min(sides))
     runs = Runs.of_mask(mask, mask.ndim == 3)
     mask = runs.pixels_of(runs.areas >= SPECK)
@@ -34,19 +37,20 @@ def split(mask: Array, values: Array, sides: tuple[float, ...]) -> Array:
             plane, max(1.0, share * min(radius, WIDEST)) / steps, truncate=3
         )
 
-    contrast = np.log(np.maximum(blurred(_contrast(mask, values), 0), 0.15))
+    contrast = np.log(np.maximum(blurred(_contrast(mask, values, outside), 0), 0.15))
     seams = blurred(contrast, BLOB) - blurred(contrast, 3 * BLOB)
     heights = blurred(distances, SMOOTHING) + BY_CONTRAST * min(radius, WIDEST) * seams
     return _flooded(mask, heights, NECK * np.maximum(distances, radius))
 
 
-def _contrast(mask: Array, values: Array) -> Array:
-    """0 at the mean colour outside the mask, and 1 at that inside."""
-    values = np.nan_to_num(values - np.nanmean(values[~mask], axis=0, dtype=float)).astype(
-        np.float32
-    )
-    inside = values[mask].mean(axis=0, dtype=float)
-    return np.asarray(values @ (inside / (inside @ inside or 1)).astype(np.float32))
+def _contrast(mask: Array, values: Array, outside: Array) -> Array:
+    """0 at the mean colour outside, and 1 at that within the mask."""
+    if not outside.any():
+        return mask.astype(np.float32)
+    offsets = values - values[outside].mean(axis=0, dtype=float)
+    offsets[~(mask | outside)] = 0
+    inside = offsets[mask].mean(axis=0)
+    return np.asarray(offsets @ (inside / (inside @ inside or 1)), np.float32)
 
 
 def _flooded(mask: Array, heights: Array, needed: Array) -> Array:

@@ -7,7 +7,14 @@ import napari
 import numpy as np
 from napari.layers import Image, Layer
 from qtpy.QtCore import Signal
-from qtpy.QtWidgets import QAbstractItemView, QComboBox, QFormLayout, QListWidget, QWidget
+from qtpy.QtWidgets import (
+    QAbstractItemView,
+    QComboBox,
+    QFormLayout,
+    QListWidget,
+    QSizePolicy,
+    QWidget,
+)
 
 import fcmseg
 
@@ -56,6 +63,7 @@ class ImagePicker(QWidget):
         self.images.setToolTip("Pick several, with Ctrl, to take them as the channels of one image")
         self.images.setFixedHeight(64)
         self.axis.addItems(["no axis", "axis 0", "axis 1", "axis 2", "axis 3"])
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
         form = QFormLayout(self)
         form.setContentsMargins(0, 0, 0, 0)
         form.addRow("image", self.images)

@@ -10,7 +10,7 @@ import napari
 import numpy as np
 from napari.layers import Labels
 from napari.utils import notifications
-from qtpy.QtCore import Qt
+from qtpy.QtCore import Qt, QTimer
 from qtpy.QtWidgets import (
     QComboBox,
     QFileDialog,
@@ -72,6 +72,9 @@ class TeachWidget(QWidget):
         self._layers: list[Labels] = []
         self._last_marks: Any = None
         self.buttons: dict[str, QPushButton] = {}
+        self._soon = QTimer(self)
+        self._soon.setSingleShot(True)
+        self._soon.timeout.connect(self._on_marks)
         form = QFormLayout(self)
         form.addRow(self.picker)
         form.addRow("marks", self._row(self.marks, New=self._add_marks))
@@ -113,7 +116,7 @@ class TeachWidget(QWidget):
         for layer in new:
             layer.events.name.connect(self._list_marks)
             for changes in ("paint", "data", "set_data"):  # an undo gives only the last
-                getattr(layer.events, changes).connect(self._on_marks)
+                getattr(layer.events, changes).connect(self._on_paint)
         self.marks.blockSignals(True)
         self.marks.clear()
         self.marks.addItems([layer.name for layer in self._layers])
@@ -135,15 +138,19 @@ class TeachWidget(QWidget):
         layer.mode = "paint"
 
     def _on_image(self) -> None:
-        """Marks belong to the image that they were painted on, so another gets the model as it is."""
+        """Marks belong to the image that they were painted on. Another gets the model as it is."""
         self.background.cancel()
         picked = self.picker.picked
-        self._lesson = picked and _Lesson(picked)
+        self._lesson = _Lesson(picked) if picked else None
         if self.model and self._lesson:
             self._predict(lambda progress, model=self.model: model)
         else:
             self._last_marks = None
             self._on_marks()
+
+    def _on_paint(self, event: Any) -> None:
+        """Some tools tell of their paint before it is in the layer."""
+        self._soon.start()
 
     def _on_marks(self, *_: Any) -> None:
         lesson, layer = self._lesson, self.marks_layer
@@ -208,9 +215,8 @@ class TeachWidget(QWidget):
 
         def show(batch: fcmseg.Batch) -> None:
             tell = notifications.show_warning if batch.failures else notifications.show_info
-            tell(
-                f"{batch.n_images} segmented, {len(batch.failures)} failed. See {batch.out / 'report.html'}"
-            )
+            report = batch.out / "report.html"
+            tell(f"{batch.n_images} segmented, {len(batch.failures)} failed. See {report}")
 
         self.batch.start(
             lambda progress: fcmseg.segment_folder(inputs, out, model=model, progress=progress),

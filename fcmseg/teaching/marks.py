@@ -115,7 +115,7 @@ def _numbers(raster: Raster, name: str) -> Marks:
     if is_grey and soft_edges.is_soft_black_and_white(_as_grey(grey, used[-1]), raster.lossy):
         grey = (_as_grey(grey, used[-1]) > 127) * np.uint8(255)
         used = _used(grey, marked)
-    elif len(used) > MOST_NUMBERS or (len(used) > 2 and raster.lossy) or _is_photo(grey, used):
+    elif len(used) > MOST_NUMBERS or (len(used) > 2 and raster.lossy) or is_photo(grey, used):
         raise InputError(
             f"{name} has {len(used)} shades of grey, so its classes are unclear; "
             "save a black and white mask, or class numbers, as PNG"
@@ -142,5 +142,5 @@ def _as_grey(values: Array, largest: float) -> Array:
     return np.rint(np.nan_to_num(values) * (255 / white)).clip(0, 255).astype(np.uint8)
 
 
-def _is_photo(grey: Array, used: Array) -> bool:
+def is_photo(grey: Array, used: Array) -> bool:
     return len(used) > PHOTO_GREYS and soft_edges.inside(grey).mean() < 0.5

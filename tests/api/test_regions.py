@@ -118,6 +118,13 @@ def test_touching_objects_are_split_and_others_are_not(sides):
     assert result_of(x**2 / 4 + squares < 12**2, sides).regions(1, split=True).count == 1
 
 
+def test_what_is_left_out_does_not_sway_the_split():
+    image = np.ma.array(photo(step=8)[..., 1].astype(float))
+    image[:20] = np.ma.masked
+    results = [fcmseg.segment(image.filled(fill), 2, mask=~image.mask) for fill in (0, 1e5)]
+    np.testing.assert_array_equal(*(r.regions(1, split=True).labels for r in results))
+
+
 def test_no_regions_give_empty_columns():
     for shape in ((9, 9), (5, 9, 9)):
         t = result_of(np.zeros(shape, bool)).regions(1, True, True, 3)

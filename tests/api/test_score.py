@@ -66,6 +66,7 @@ def test_every_form_of_labels(tmp_path):
         *tmp_path.iterdir(),
     ):
         assert fcmseg.score(given, white).iou.tolist() == [1, 1]
+    assert fcmseg.score(np.ma.array(mask, mask=truth() == 0), white).accuracy == 1
     assert fcmseg.score(0 * white, mask).iou[1] == 0
     assert fcmseg.score(truth() + 1, strokes(0, [1, 2, 3]), unmarked=0).accuracy == 1
 
@@ -98,7 +99,15 @@ def test_the_command_scores_a_batch_and_names_the_worst(frames, tmp_path, comman
     assert matched["accuracy"] == found["accuracy"]
 
 
-def test_what_cannot_be_scored_is_refused():
+def test_a_batch_is_the_truth_for_a_list_of_its_own_files(frames, tmp_path, recwarn):
+    out = fcmseg.segment_folder(frames, tmp_path / "out", binary=2).out
+    assert fcmseg.score(sorted(out.glob("f1*.labels.png")), out).iou.tolist() == [1, 1, 1]
+    assert not recwarn.list
+
+
+def test_what_cannot_be_scored_is_refused(tmp_path):
+    with pytest.raises(fcmseg.InputError, match="looks like a photo"):
+        fcmseg.score(save(tmp_path / "a.png", scene(0, 20)[..., 0]), truth())
     with pytest.raises(fcmseg.InputError, match="size of the truth is 48x63"):
         fcmseg.score(truth(), truth()[:, 1:])
     with pytest.raises(fcmseg.InputError, match="class numbers"):

@@ -5,6 +5,7 @@ import itertools
 import json
 import os
 
+import dask.array
 import numpy as np
 import pytest
 import tifffile
@@ -71,7 +72,8 @@ def test_presence_video_and_polygons(frames, tmp_path):
     drawn = list(fcmseg.frames(out / "sequence.video.mp4"))
     assert [frame.time for frame in drawn] == pytest.approx(np.arange(12) / 5)
     for frame, r in zip(drawn, results, strict=True):
-        assert abs(frame.pixels - r.overlay(palette, 0, classes=2).astype(int)).mean() < 6
+        errors = frame.pixels - r.overlay(palette, 0, classes=2).astype(int)
+        assert abs(errors @ (0.3, 0.59, 0.11)).mean() < 4  # a video's colour is coarser
     assert drawn[0].pixels[4, 18, 0] < 150 < drawn[0].pixels[14, 18, 0]
     assert Image.open(out / "f1.png.color.png").convert("RGB").getpixel((9, 5)) == (0, 255, 0)
     (feature,) = json.loads((out / "f2.png.polygons.geojson").read_text())["features"]
@@ -117,6 +119,19 @@ def test_frames_of_two_sizes_fail_only_the_sequence(frames, tmp_path):
     assert not segment_folder(frames / "f5.png", tmp_path / "odd", **ALL).failures
 
 
+def test_a_video_that_now_fails_loses_its_sequence(tmp_path):
+    video = write_video(tmp_path / "v.mp4", [flame(20), flame(10)])
+    assert "v.mp4.video.mp4" in segment_folder(video, tmp_path / "out", **ALL).files
+    video.write_text("junk")
+    assert segment_folder(video, tmp_path / "out", **ALL).failures
+    assert not list((tmp_path / "out").glob("v.*"))
+
+
+def test_options_may_be_arrays_of_any_kind(frames, tmp_path):
+    mask = dask.array.from_array(truth() < 2)
+    assert segment_folder(frames, tmp_path / "out", mask=mask, regions=np.arange(2)).n_images == 12
+
+
 def test_a_users_own_regions_csv_is_left_alone(frames, tmp_path):
     segment_folder(frames, tmp_path / "out")
     (tmp_path / "out" / "regions.csv").write_text("mine")
@@ -160,9 +175,10 @@ def test_one_batch_masks_the_next_frame_by_frame(tmp_path):
         ({"regions": 1, "largest": 0}, "largest must be"),
         ({"fps": 0}, "fps must be"),
         ({"palette": "red,blue"}, "each of 3 classes"),
+        ({"palette": [(0.9, 0.1, 0.1)] * 3}, "a color must be"),
     ],
 )
-def test_a_wrong_wish_is_refused_at_once(frames, tmp_path, options, message):
+def test_a_wrong_option_is_refused_at_once(frames, tmp_path, options, message):
     with pytest.raises(fcmseg.OptionError, match=message):
         segment_folder(frames, tmp_path / "out", **options)
     assert not (tmp_path / "out").exists()

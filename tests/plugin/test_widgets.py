@@ -15,8 +15,8 @@ if not os.environ.get("DISPLAY"):
     pytest.skip("there is no display", allow_module_level=True)
 
 from napari.utils.notifications import notification_manager  # noqa: E402
-from qtpy.QtCore import Qt  # noqa: E402
-from qtpy.QtWidgets import QFileDialog  # noqa: E402
+from qtpy.QtCore import QPoint, Qt  # noqa: E402
+from qtpy.QtWidgets import QFileDialog, QOpenGLWidget  # noqa: E402
 
 pytestmark = pytest.mark.filterwarnings("ignore::fcmseg.ClusteringWarning")
 
@@ -35,7 +35,11 @@ def opened(viewer, name):
 
 @pytest.fixture
 def settle(qtbot):
-    return lambda bar: qtbot.waitUntil(lambda: not bar.is_busy, timeout=90_000)
+    def wait(bar):
+        qtbot.wait(20)
+        qtbot.waitUntil(lambda: not bar.is_busy, timeout=90_000)
+
+    return wait
 
 
 def notices():
@@ -145,7 +149,8 @@ def taught(viewer, settle, qtbot):
     widget = opened(viewer, "Teach")
     qtbot.mouseClick(widget.buttons["New"], Qt.MouseButton.LeftButton)
     paint(viewer.layers["marks"], 1, range(5, 40), 4)
-    assert "two classes" in widget.status.text() and not widget.background.is_busy
+    settle(widget.background)
+    assert "two classes" in widget.status.text() and len(viewer.layers) == 2
     paint(viewer.layers["marks"], 2, range(5, 44), 38)
     settle(widget.background)
     return widget
@@ -162,6 +167,19 @@ def test_the_prediction_follows_each_stroke_and_an_undo(viewer, taught, settle):
     marks.undo()
     settle(taught.background)
     assert prediction.data.max() == 2 == taught.table.rowCount() and not notices()
+
+
+def test_the_mouse_and_the_polygon_tool_paint_too(viewer, taught, settle, qtbot):
+    marks, canvas = viewer.layers["marks"], taught.window().findChild(QOpenGLWidget)
+    marks.selected_label, middle = 5, canvas.rect().center()
+    qtbot.mousePress(canvas, Qt.MouseButton.LeftButton, pos=middle)
+    qtbot.mouseMove(canvas, middle + QPoint(0, 30))
+    qtbot.mouseRelease(canvas, Qt.MouseButton.LeftButton, pos=middle + QPoint(0, 30))
+    settle(taught.background)
+    assert (marks.data == 5).any() and taught.table.item(2, 0).text() == "5"
+    marks.paint_polygon([(3, 52), (3, 60), (20, 60), (20, 52)], 7)
+    settle(taught.background)
+    assert viewer.layers["prediction"].data[10, 56] == 7
 
 
 def test_a_saved_model_gives_the_same_labels_on_the_command_line(

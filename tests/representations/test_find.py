@@ -127,8 +127,10 @@ def test_the_samples():
 def test_types_stacks_masks_and_threads_change_nothing(thing):
     picture = SCENES[thing]()[0]
     labels = fcmseg.segment(picture, find=thing).labels
-    for same in (picture / 255, picture * np.uint16(257)):
-        assert (fcmseg.segment(same, find=thing).labels == labels).mean() > 0.999
+    stray = picture / 255
+    stray[5, 5], stray[5, 6] = 2, 0
+    for same in (picture / 255, stray, *(picture * np.uint16(n) for n in (4, 16, 257))):
+        assert (fcmseg.segment(same, find=thing).labels == labels).mean() > 0.998
     stack = fcmseg.segment(np.stack([plain((9, 9, 9)), picture]), find=thing, n_threads=1)
     np.testing.assert_array_equal(stack.labels[1], labels)
     assert stack.memberships.shape == (2, *SHAPE, 2)
@@ -182,6 +184,14 @@ def test_ink_is_saved_black_on_white_at_the_scans_resolution(tmp_path, name, bin
         assert np.round(np.array(saved.info["dpi"], float)).tolist() == [300, 200]
         values = tifffile.imread(path) if name.endswith("tif") else np.array(saved)
     assert set(np.unique(values)) == {0, 255} and overlap(values == 0, ink) > 0.8
+
+
+def test_saved_ink_is_scored_as_ink(tmp_path):
+    picture, ink = page()
+    fcmseg.segment_folder(
+        save(tmp_path / "a.png", picture), tmp_path / "out", find="ink", save="binary"
+    )
+    assert fcmseg.score(tmp_path / "out", save(tmp_path / "truth.png", ink)).iou[1] > 0.8
 
 
 def test_what_does_not_suit_is_refused():

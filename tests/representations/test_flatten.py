@@ -4,7 +4,7 @@ import dask.array as da
 import numpy as np
 import pytest
 import tifffile
-from helpers import save, summary
+from helpers import photo, save, summary
 from PIL import Image
 from scipy.ndimage import gaussian_filter
 
@@ -60,6 +60,12 @@ def test_an_evenly_lit_image_is_left_alone(noise):
     np.testing.assert_array_equal(r.labels, fcmseg.segment(image, 4).labels)
 
 
+@pytest.mark.parametrize("name", ["burner.png", "candle.png"])
+@pytest.mark.parametrize("count", [2, 3, 4])
+def test_a_flames_own_glow_is_not_taken_for_light(name, count):
+    assert (fcmseg.segment(photo(name, 1), count, flatten="auto").shading == 1).all()
+
+
 @pytest.mark.parametrize("dtype, factor", [("uint16", 200), ("float64", 1e-3), ("int16", 9)])
 def test_any_type_is_flattened(dtype, factor):
     image = (lit(classes(), light()).astype(float) * factor).astype(dtype)
@@ -113,6 +119,10 @@ def test_a_saved_model_finds_each_images_own_light(tmp_path):
         assert dim.shading.mean() / own.segment(images[2]).shading.mean() == pytest.approx(
             0.7, abs=0.04
         )
+    for number, level in enumerate(model.centers[:, 0]):
+        assert (
+            model.segment(np.full((40, 40), round(1.04 * level), np.uint8)).labels == number
+        ).all()
     two = np.where(classes(seed=1) > 1, 2, 0)
     assert (model.segment(lit(two, light(seed=1))).labels == two).mean() > 0.98
 
@@ -168,5 +178,5 @@ def test_the_fit_is_that_of_least_squares(monkeypatch):
     weights, values, design = rng.random((9, 12)), rng.normal(size=(9, 12)), np.kron(*curves)
     normal = design.T * weights.ravel() @ design + 0.1 * np.eye(25)
     expected = np.linalg.solve(normal, design.T @ (weights * values).ravel())
-    found = bumps.fitted([bumps.Wish(curves, weights, values)], 0.1, np.zeros((5, 5)))
+    found = bumps.fitted([bumps.Term(curves, weights, values)], 0.1, np.zeros((5, 5)))
     np.testing.assert_allclose(found.ravel(), expected, atol=1e-6)

@@ -86,7 +86,7 @@ class Found(Clusterable[Judged]):
     def samples(self, prepared: Judged) -> Samples:
         """The mean colour of each class."""
         pixels, labels = prepared.pixels, prepared.labelled.labels.reshape(-1)
-        black, white = pixels.value_range.of_a_photo
+        black, white = pixels.value_range.of_a_camera
         usual = np.array([1 - np.array(self.thing.color), self.thing.color])[:, : pixels.channels]
         colors = black + (white - black) * usual
         for number, area in enumerate(prepared.labelled.areas):
@@ -131,7 +131,7 @@ class Found(Clusterable[Judged]):
     def _in_frame(self, pixels: Pixels) -> Labelled:
         if len(pixels.keep) and not pixels.keep.any():
             return _by_pixels(pixels, np.zeros(pixels.shape, np.float32))
-        (black, white), thing = pixels.value_range.of_a_photo, self.thing
+        (black, white), thing = pixels.value_range.of_a_camera, self.thing
         own = pixels.value_range._replace(channels=pixels.channels)
         space = ImageSpace("rgb" if thing.needs_color else "gray", own, black, 1 / (white - black))
         size = patches.patch_size(pixels.shape, thing.patches) if thing.patches else 1

@@ -22,7 +22,7 @@ class Axis(NamedTuple):
 
     centers: Array  # of the bumps, in pixels
     width: float  # their σ, which is also the gap between them
-    turn: Array  # mixes them into curves that are orthogonal on the lattice
+    rotation: Array  # mixes them into curves that are orthogonal on the lattice
 
     @classmethod
     def over(cls, side: slice, width: float, places: Array) -> "Axis":
@@ -36,7 +36,7 @@ class Axis(NamedTuple):
     def at(self, places: Array) -> Array:
         """Return (places, curves)."""
         gaps = (places[:, None] - self.centers) / self.width
-        return np.asarray(np.exp(-0.5 * gaps * gaps) @ self.turn * HEIGHT)
+        return np.asarray(np.exp(-0.5 * gaps * gaps) @ self.rotation * HEIGHT)
 
 
 def count_along(side: slice, width: float) -> int:
@@ -46,7 +46,7 @@ def count_along(side: slice, width: float) -> int:
 
 class Field(NamedTuple):
     axes: list[Axis]
-    amounts: Array  # of each product of curves
+    coefficients: Array  # of each product of curves
 
     def by_rows(self, box: Box) -> tuple[Array, Array]:
         """Return two matrices, whose product is the field in a box, as (rows, columns)."""
@@ -54,7 +54,7 @@ class Field(NamedTuple):
             axis.at(np.arange(side.start, side.stop))
             for axis, side in zip(self.axes, box, strict=True)
         )
-        rows = along_axes(self.amounts, [*outer, np.eye(last.shape[1])])
+        rows = along_axes(self.coefficients, [*outer, np.eye(last.shape[1])])
         return rows.reshape(-1, last.shape[1]), last.T
 
 
@@ -65,7 +65,7 @@ def along_axes(array: Array, matrices: Sequence[Array]) -> Array:
     return array.reshape([len(matrix) for matrix in matrices])
 
 
-class Wish(NamedTuple):
+class Term(NamedTuple):
     """What the field, or its steps along an axis, should be on the lattice."""
 
     curves: Sequence[Array]  # for each axis, (places, curves)
@@ -76,23 +76,23 @@ class Wish(NamedTuple):
         return along_axes(self.weights * values, [own.T for own in self.curves])
 
 
-def fitted(wishes: Sequence[Wish], stiffness: float, start: Array) -> Array:
+def fitted(terms: Sequence[Term], stiffness: float, start: Array) -> Array:
     """Minimise Σ weight * error² + stiffness * Σ amount², by conjugate gradients."""
 
-    def pull_of(amounts: Array) -> Array:
-        pulls = (wish.gathered(along_axes(amounts, wish.curves)) for wish in wishes)
-        return sum(pulls, stiffness * amounts)
+    def product_with(coefficients: Array) -> Array:
+        products = (term.gathered(along_axes(coefficients, term.curves)) for term in terms)
+        return sum(products, stiffness * coefficients)
 
-    squares = (along_axes(wish.weights, [own.T**2 for own in wish.curves]) for wish in wishes)
+    squares = (along_axes(term.weights, [own.T**2 for own in term.curves]) for term in terms)
     diagonal = sum(squares, np.full(start.shape, stiffness))
-    amounts, direction, last = start, 0 * start, 1.0
-    left = sum((wish.gathered(wish.values) for wish in wishes), -pull_of(start))
+    coefficients, direction, last = start, 0 * start, 1.0
+    left = sum((term.gathered(term.values) for term in terms), -product_with(start))
     for _ in range(MOST_STEPS):
         scaled = left / diagonal
         if (size := float(np.vdot(left, scaled))) <= PRECISION**2:
             break
         direction, last = scaled + size / last * direction, size
-        pull = pull_of(direction)
-        step = size / float(np.vdot(direction, pull))
-        amounts, left = amounts + step * direction, left - step * pull
-    return amounts
+        product = product_with(direction)
+        step = size / float(np.vdot(direction, product))
+        coefficients, left = coefficients + step * direction, left - step * product
+    return coefficients

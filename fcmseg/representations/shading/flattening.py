@@ -31,21 +31,20 @@ from fcmseg.representations.representation import (
 from fcmseg.representations.shading import bumps, lattice
 from fcmseg.representations.shading.bumps import Axis
 from fcmseg.representations.shading.evening import Shading
-from fcmseg.representations.shading.light import Suppleness, light_on
+from fcmseg.representations.shading.light import FieldChoice, light_on
 
 # What "auto" tries in turn: the shading's size as a share of the image's longest side, then the
-# rest of a `Suppleness`.
-AUTO = (1.0, 0.25, 0.95), (0.5, 0.01, 0.7)
+# rest of a `FieldChoice`.
+AUTO = (1.0, 0.25, 0.95, 0.4), (0.5, 0.01, 0.7, 1.0)
 STIFFNESS = 1.0  # for a size that is given, over the number of patches of that size
 POINTS_ACROSS = 8  # of the lattice, across the finest shading
 NOISY, MEDIAN_REACH = 0.1, {2: 2, 3: 1}  # with `smooth`: above this, medians stand for the points
 MOST_BUMPS = 50_000
 MOST_CLASSES = 8  # that are fitted with the light. More could stand in for it
 GAINS = 2 ** np.linspace(-1, 1, 49)  # of a whole image, against a model's classes
-GAIN_LEAVES, GAIN_COST = (
-    0.7,
-    2.0,
-)  # of the error, at most; and in its logarithm, for each of its own
+GAIN_LEAVES = 0.7  # of the error, at most
+GAIN_COST = 2.0  # in the logarithm of the error, for each unit of its own
+NEAR_ENOUGH = 0.05  # of a pixel's value: closer to a class than this, it gains little
 JUDGED = 400  # points on which the gains are tried
 
 
@@ -111,17 +110,17 @@ class Flattened(Clusterable[Evened]):
         )
         values = points.values.clip(*image.value_range.usual) * points.used[..., None]
         rows = values[points.used]
-        level = float(rows.mean(dtype=float)) if len(rows) else 0.0
-        if level < 0:
+        mean = float(rows.mean(dtype=float)) if len(rows) else 0.0
+        if mean < 0:
             raise InputError(
                 f"flatten divides by the light, but the values of {image.name} are mostly below 0; "
                 "add what makes black 0"
             )
-        if not level:
+        if not mean:
             return Shading()
         shading, count = Shading(), self.own.classes
         count = count if count == "auto" else min(count, MOST_CLASSES)
-        if light := light_on(points._replace(values=values / np.float32(level)), count, choices):
+        if light := light_on(points._replace(values=values / np.float32(mean)), count, choices):
             logs = light.logs[points.used]
             shading = Shading(light.field, float(logs.mean()))
             rows = rows / np.exp(logs - shading.mean)[:, None]
@@ -131,7 +130,7 @@ class Flattened(Clusterable[Evened]):
         return shading._replace(gain=_gain(rows, at, np.array(self.own.centers)))
 
 
-def _plan(image: Image, size: Any) -> tuple[list[Array], list[Suppleness]]:
+def _plan(image: Image, size: Any) -> tuple[list[Array], list[FieldChoice]]:
     """The lattice's places, and the fields to try."""
     box, steps = image.used_box(), image.geometry.steps(image.n_space_axes)
     sides = np.multiply([side.stop - side.start for side in box[-len(steps) :]], steps).tolist()
@@ -142,7 +141,7 @@ def _plan(image: Image, size: Any) -> tuple[list[Array], list[Suppleness]]:
         coarse = max(sides), STIFFNESS / 4, 0.0  # is never taken, but gives a start
         tried = [coarse, (min(size, 4 * max(sides)), STIFFNESS / patches, 1.0)]
     places = lattice.places_in(box, steps, min(own for own, *_ in tried) / POINTS_ACROSS)
-    return places, [Suppleness(_axes(own, box, steps, places), *rest) for own, *rest in tried]
+    return places, [FieldChoice(_axes(own, box, steps, places), *rest) for own, *rest in tried]
 
 
 def _is_noisy(found: noise.Noise) -> bool:
@@ -179,6 +178,7 @@ def _gain(rows: Array, at: Coordinates, centers: Array) -> float:
     scaled = (some / GAINS[:, None, None]).reshape(-1, some.shape[1]).astype(np.float32)
     points = Samples(scaled, ALL, at).packed()
     least = np.min([points.distances_to(center) for center in centers], axis=0)
-    errors = least.reshape(len(GAINS), -1).mean(axis=1) * GAINS**2 + 1e-6
+    floor = NEAR_ENOUGH**2 * np.square(points.values).sum(axis=1).mean() + 1e-6
+    errors = least.reshape(len(GAINS), -1).mean(axis=1) * GAINS**2 + floor
     best = np.argmin(np.log(errors) + GAIN_COST * np.abs(np.log(GAINS)))
     return float(GAINS[best]) if errors[best] < GAIN_LEAVES * errors[len(GAINS) // 2] else 1.0

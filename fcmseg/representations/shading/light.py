@@ -18,7 +18,7 @@ from fcmseg.engine.samples import Planes
 from fcmseg.engine.settings import USUAL_M, Settings
 from fcmseg.kernels.views import Array
 from fcmseg.representations.shading import bumps
-from fcmseg.representations.shading.bumps import Axis, Field, Wish
+from fcmseg.representations.shading.bumps import Axis, Field, Term
 from fcmseg.representations.shading.lattice import Lattice
 
 MOST_TURNS, SETTLED = 12, 0.01  # a turn that gains less of the objective is the last
@@ -28,10 +28,13 @@ EDGE, ROUNDS, STIFFNESS_OF_STEPS = 5, 3, 1e-3
 LEAST_NOISE = 1e-3  # of the mean value
 
 
-class Suppleness(NamedTuple):
+class FieldChoice(NamedTuple):
     axes: list[Axis]
     stiffness: float  # times the variance of the light that single points suggest
-    must_leave: float  # at most this share of the best objective so far, to be taken
+    most_left: float  # at most this share of the best objective so far, to be taken
+    # A strong field that gains little has taken the scene for light. So it must leave less of the
+    # objective under even light than its weakest light over its strongest, to this power.
+    price: float = 0.0
 
 
 class Light(NamedTuple):
@@ -47,18 +50,20 @@ class _State(NamedTuple):
     weights: Array  # of those, adding up to 1
 
 
-def light_on(lattice: Lattice, n_classes: Any, choices: Sequence[Suppleness]) -> Light | None:
+def light_on(lattice: Lattice, n_classes: Any, choices: Sequence[FieldChoice]) -> Light | None:
     """Try ever more supple fields, and take each that gains enough. None if the light is even."""
     points = _Points(lattice, n_classes)
     state = points.classified(np.zeros(lattice.used.shape))
-    best, least = None, state.objective
+    best, even, least = None, state.objective, state.objective
     for choice in choices:
         # From even light, a class often settles on the bright side of another, and stays there.
         begun = points.classified(_from_steps(lattice, choice.axes))
         state = min(state, begun, key=lambda own: own.objective)
         field, state = points.in_turns(state, choice)
-        if state.objective < choice.must_leave * least:
-            logs = bumps.along_axes(field.amounts, _curves(lattice, field.axes))
+        spread = float(np.ptp(np.quantile(state.logs[lattice.used], (0.01, 0.99))))
+        is_worth_it = state.objective < even * np.exp(-choice.price * spread)
+        if is_worth_it and state.objective < choice.most_left * least:
+            logs = bumps.along_axes(field.coefficients, _curves(lattice, field.axes))
             best, least = Light(field, logs), state.objective
     return best
 
@@ -87,19 +92,19 @@ class _Points:
         )
         return self._under(logs, fit_classes(sets, self.settings).classes.centers)
 
-    def in_turns(self, state: _State, choice: Suppleness) -> tuple[Field, _State]:
+    def in_turns(self, state: _State, choice: FieldChoice) -> tuple[Field, _State]:
         curves = _curves(self.lattice, choice.axes)
-        amounts = np.zeros([own.shape[1] for own in curves])
+        coefficients = np.zeros([own.shape[1] for own in curves])
         for turn in range(MOST_TURNS):
             variance = float(np.vdot(state.weights, (state.suggested - state.logs) ** 2))
             stiffness = choice.stiffness * max(variance, LEAST_NOISE**2)
-            amounts = bumps.fitted(
-                [Wish(curves, state.weights, state.suggested)], stiffness, amounts
+            coefficients = bumps.fitted(
+                [Term(curves, state.weights, state.suggested)], stiffness, coefficients
             )
-            last, state = state, self._under(bumps.along_axes(amounts, curves), state.centers)
+            last, state = state, self._under(bumps.along_axes(coefficients, curves), state.centers)
             if turn and state.objective >= (1 - SETTLED) * last.objective:
                 break
-        return Field(choice.axes, amounts), state
+        return Field(choice.axes, coefficients), state
 
     def _evened(self, logs: Array) -> tuple[Array, Array, Planes]:
         """Return the logs less their mean, the light at the points, and the evened points."""
@@ -135,16 +140,20 @@ def _from_steps(lattice: Lattice, axes: Sequence[Axis]) -> Array:
     for axis, own in enumerate(curves):
         if own.shape[1] > 1 and len(own) > 1:
             early, late = ((slice(None),) * axis + (side,) for side in (slice(-1), slice(1, None)))
-            level = np.minimum(grey[early], grey[late]) * (lattice.used[early] & lattice.used[late])
+            weights = np.minimum(grey[early], grey[late]) * (
+                lattice.used[early] & lattice.used[late]
+            )
             differences = [*curves[:axis], own[1:] - own[:-1], *curves[axis + 1 :]]
-            pairs.append(Wish(differences, level, logs[late] - logs[early]))
-    amounts = np.zeros([own.shape[1] for own in curves])
+            pairs.append(Term(differences, weights, logs[late] - logs[early]))
+    coefficients = np.zeros([own.shape[1] for own in curves])
     count = sum(np.count_nonzero(pair.weights) for pair in pairs)
     for _ in range(ROUNDS if count else 0):
-        errors = [abs(p.values - bumps.along_axes(amounts, p.curves)) * p.weights for p in pairs]
+        errors = [
+            abs(p.values - bumps.along_axes(coefficients, p.curves)) * p.weights for p in pairs
+        ]
         some = np.concatenate([e[p.weights > 0][::3] for e, p in zip(errors, pairs, strict=True)])
         noise = float(np.median(some)) + LEAST_NOISE
-        wishes = [  # with Tukey's weights
+        terms = [  # with Tukey's weights
             pair._replace(
                 weights=(pair.weights * np.maximum(1 - (error / (EDGE * noise)) ** 2, 0) / noise)
                 ** 2
@@ -152,5 +161,5 @@ def _from_steps(lattice: Lattice, axes: Sequence[Axis]) -> Array:
             )
             for pair, error in zip(pairs, errors, strict=True)
         ]
-        amounts = bumps.fitted(wishes, STIFFNESS_OF_STEPS, amounts)
-    return bumps.along_axes(amounts, curves)
+        coefficients = bumps.fitted(terms, STIFFNESS_OF_STEPS, coefficients)
+    return bumps.along_axes(coefficients, curves)
