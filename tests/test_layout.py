@@ -16,7 +16,16 @@ from fcmseg.representations.catalog import REPRESENTATIONS
 LAYERS = [
     *("errors", "caching", "forking", "threads", "blocks", "kernels", "engine", "lengths"),
     *("options", "relation", "palettes", "io"),
-    *("pictures", "image_space", "measure", "representations", "teaching", "model", "storage"),
+    *(
+        "filters",
+        "pictures",
+        "image_space",
+        "measure",
+        "representations",
+        "teaching",
+        "model",
+        "storage",
+    ),
     *("prepared", "fit_data", "previews", "results", "pipeline", "table_pipeline"),
     *("subject", "outputs", "output_names"),
     *("reference", "api", "plots", "estimator", "batch", "cli", "napari", "__main__"),

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from fcmseg import filters
 from fcmseg.forking import imported
 from fcmseg.kernels import components
 from fcmseg.kernels.views import Array
@@ -15,6 +16,7 @@ SPECK = 5  # pixels; a smaller region is no object
 SMOOTHING, BLOB = 1 / 9, 1 / 4  # the blurs of the distance and of the image
 BY_CONTRAST = 0.45  # what a seam adds to a neck, for each unit of its log contrast
 NECK = 0.006  # how much narrower than both sides it must be
+AVERAGED = 100_000  # pixels, about, for a mean colour
 WIDEST = 18  # pixels of that radius, beyond which the blurs do not grow
 
 
@@ -33,9 +35,8 @@ def split(mask: Array, values: Array, outside: Array, sides: tuple[float, ...]) 
     radius = max(2.0, (float(np.median(distances[mask])) - 0.4) / (1 - 0.5 ** (1 / mask.ndim)))
 
     def blurred(plane: Array, share: float) -> Any:
-        return ndimage.gaussian_filter(
-            plane, max(1.0, share * min(radius, WIDEST)) / steps, truncate=3
-        )
+        sigmas = max(1.0, share * min(radius, WIDEST)) / steps
+        return filters.blur(plane, tuple(sigmas.tolist()), range(mask.ndim))
 
     contrast = np.log(np.maximum(blurred(_contrast(mask, values, outside), 0), 0.15))
     seams = blurred(contrast, BLOB) - blurred(contrast, 3 * BLOB)
@@ -47,10 +48,17 @@ def _contrast(mask: Array, values: Array, outside: Array) -> Array:
     """0 at the mean colour outside, and 1 at that within the mask."""
     if not outside.any():
         return mask.astype(np.float32)
-    offsets = values - values[outside].mean(axis=0, dtype=float)
+    rows = values.reshape(mask.size, -1)
+    offsets = np.empty(values.shape, np.float32)
+    np.subtract(values, _mean(rows, outside), out=offsets, casting="same_kind")
     offsets[~(mask | outside)] = 0
-    inside = offsets[mask].mean(axis=0)
-    return np.asarray(offsets @ (inside / (inside @ inside or 1)), np.float32)
+    inside = _mean(offsets.reshape(rows.shape), mask)
+    return np.asarray(offsets @ (inside / (inside @ inside or 1)).astype(np.float32))
+
+
+def _mean(rows: Array, where: Array) -> Array:
+    places = np.flatnonzero(where)
+    return np.asarray(rows[places[:: 1 + len(places) // AVERAGED]].mean(axis=0, dtype=float))
 
 
 def _flooded(mask: Array, heights: Array, needed: Array) -> Array:

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fcmseg import filters
 from fcmseg.kernels import scales
 from fcmseg.kernels.stencils import barrier
 from fcmseg.kernels.views import Array
-from fcmseg.representations import filters
 from fcmseg.representations.scale_space import LEVELS, Bands, Runs, ScaleSpace
 
 KNEE = 1.0  # of 100 for white: a few times the noise of a photo

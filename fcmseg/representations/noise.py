@@ -4,13 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fcmseg import threads
+from fcmseg import filters, threads
+from fcmseg.filters import Window
 from fcmseg.io import outliers
 from fcmseg.io.image import Image, Pixels, boxes_in, whole_box
 from fcmseg.kernels.stencils import despeckle
 from fcmseg.kernels.views import Array
-from fcmseg.representations import filters
-from fcmseg.representations.filters import Window
 
 LAG = 3  # pixels: about the reach of the widest vote
 IMPULSE_SHARE = 0.005  # fewer lone extremes than this are outvoted anyway

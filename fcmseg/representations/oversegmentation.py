@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fcmseg import filters
 from fcmseg.kernels import graphs
 from fcmseg.kernels.views import Array
-from fcmseg.representations import filters
 from fcmseg.representations.patches import Patches
 
 EDGE_SCALE = 2.0  # in patches; finer gradients are texture

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fcmseg import filters
 from fcmseg.engine.samples import Coordinates
+from fcmseg.filters import Window
 from fcmseg.io.image import Pixels
 from fcmseg.io.raster import Box
 from fcmseg.kernels.views import Array
-from fcmseg.representations import filters
-from fcmseg.representations.filters import Window
 from fcmseg.representations.patches import fill_empty, shrunk
 from fcmseg.representations.scale_space import ScaleSpace
 

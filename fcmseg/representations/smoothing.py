@@ -10,16 +10,16 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from fcmseg import threads
+from fcmseg import filters, threads
 from fcmseg.engine.classes import Classes, areas_of, pick
 from fcmseg.engine.iteration import closest_pair
 from fcmseg.engine.samples import Coordinates, Samples
+from fcmseg.filters import Window
 from fcmseg.image_space import LAB_WHITE, ImageSpace, samples_of
 from fcmseg.io.image import Image, Pixels
 from fcmseg.kernels.stencils import to_evidence, vote
 from fcmseg.kernels.views import Array
-from fcmseg.representations import filters, noise
-from fcmseg.representations.filters import Window
+from fcmseg.representations import noise
 from fcmseg.representations.noise import Noise
 from fcmseg.representations.plain import OfPixels
 from fcmseg.representations.representation import Labelled, Preparation, Spec

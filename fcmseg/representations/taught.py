@@ -7,16 +7,16 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from fcmseg import threads
+from fcmseg import filters, threads
 from fcmseg.engine.classes import Classes, areas_of
 from fcmseg.engine.samples import Coordinates
 from fcmseg.errors import InputError, OptionError
+from fcmseg.filters import Window
 from fcmseg.image_space import ImageSpace
 from fcmseg.io.image import Image, Pixels
 from fcmseg.kernels.views import Array
-from fcmseg.representations import features, filters
+from fcmseg.representations import features
 from fcmseg.representations.committee import Committee, Member
-from fcmseg.representations.filters import Window
 from fcmseg.representations.patches import interpolated
 from fcmseg.representations.representation import (
     Labelled,

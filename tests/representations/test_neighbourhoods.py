@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 import fcmseg
-from fcmseg.representations import filters, noise
+from fcmseg import filters
+from fcmseg.representations import noise
 
 GREYS = [40, 125, 210]
 WIDE = truth(150, 200)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from fcmseg.filters import blur
 from fcmseg.kernels.views import Array
 from fcmseg.measure import regions
-from fcmseg.representations.filters import blur
 from fcmseg.representations.finding.picture import Picture, enlarged, ramp, reduced
 
 FAINTEST = 0.1  # of the glow that is clustered

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from fcmseg.filters import blur, radius
 from fcmseg.kernels import things
 from fcmseg.kernels.views import Array
-from fcmseg.representations.filters import blur, radius
 from fcmseg.representations.finding.picture import Picture, Strip
 
 # Where the rest and the plants may lie, in excess green. So bare soil is not split, nor is a lawn.

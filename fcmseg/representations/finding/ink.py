@@ -7,10 +7,10 @@ import math
 
 import numpy as np
 
+from fcmseg.filters import blur, gradient, radius
 from fcmseg.kernels import things
 from fcmseg.kernels.views import Array
 from fcmseg.measure import regions
-from fcmseg.representations.filters import blur, gradient, radius
 from fcmseg.representations.finding.picture import Picture, Strip, enlarged, reduced, two_centers
 
 STROKE, BLOT = 3, 16  # in cells: half the width of the widest stroke, and of the widest black one

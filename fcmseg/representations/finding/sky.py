@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from fcmseg.filters import blur, gradient
 from fcmseg.kernels.stencils import barrier
 from fcmseg.kernels.views import Array
 from fcmseg.measure import regions
-from fcmseg.representations.filters import blur, gradient
 from fcmseg.representations.finding.picture import Picture, enlarged, ramp, reduced
 
 DULLEST = 0.22  # of `_skylight`
