@@ -10,7 +10,7 @@ import numpy as np
 from fcmseg import threads
 from fcmseg.api import saved_masks
 from fcmseg.api.saved_masks import Known
-from fcmseg.errors import InputError, OptionError
+from fcmseg.errors import InputError, OptionError, warn
 from fcmseg.io import annotations, folders
 from fcmseg.io.geometry import Geometry
 from fcmseg.io.image import Pixels, pixels_of
@@ -21,6 +21,7 @@ from fcmseg.kernels.views import Array
 from fcmseg.measure import scores
 from fcmseg.measure.scores import Score
 from fcmseg.options import Options, check
+from fcmseg.palettes import hex_of
 from fcmseg.results import Segmentation
 from fcmseg.teaching import marks, numbering
 from fcmseg.teaching.marks import Marks
@@ -51,11 +52,11 @@ def score(labels: Any, truth: Any, *, match: bool | str = False, unmarked: Any =
             *threads.each(functools.partial(_counted, known), list(pairs.values())), strict=True
         )
     numbered = numbering.numbered(truths, unmarked, None)
-    if (
-        unmarked == "auto"
-        and (page := _unmarked_ground(truths, numbered.classes, known)) is not None
-    ):
-        numbered = numbering.numbered(truths, page, None)
+    ground = _unmarked_ground(truths, numbered.classes, known) if unmarked == "auto" else None
+    if ground is not None:
+        shown = hex_of(ground) if isinstance(ground, tuple) else ground
+        warn(f"the truth's {shown} is taken for unmarked; pass unmarked=None if it is a class")
+        numbered = numbering.numbered(truths, ground, None)
     classes = [
         *numbered.classes.values(),
         *(known.live or ()),
@@ -99,13 +100,10 @@ def _counted(known: Known, pair: tuple[Any, Any]) -> tuple[Marks, Array]:
     found = _labels(pair[0])
     if known.is_on_white:
         found = found.with_values(found.values ^ 1)
-    truth, labels = (
-        marks.read(pair[1], found, Options.max_pixels, "the truth"),
-        found.values.ravel(),
-    )
+    truth, labels = marks.read(pair[1], found, Options.max_pixels, "the truth"), found.values
     table: Array = np.zeros((len(truth.keys) + 1) * 256, np.int64)
     for start, stop in threads.spans(len(labels)):
-        cells = truth.places.reshape(-1)[start:stop].astype(np.intp) * 256 + labels[start:stop]
+        cells = truth.places.reshape(-1)[start:stop].astype(np.intp) * 256 + labels[start:stop, 0]
         table += np.bincount(cells, minlength=len(table))
     table = table.reshape(-1, 256)
     used = np.flatnonzero(table[:, :LEFT_OUT].any(axis=0))

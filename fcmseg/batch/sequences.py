@@ -29,7 +29,7 @@ from fcmseg.io.raster import size_text
 from fcmseg.kernels.views import Array
 from fcmseg.output_names import SEQUENCE
 
-KINDS = {"presence", "video"}
+KINDS = "presence", "video"
 USUAL_FPS = 10  # of frames that state no time
 
 
@@ -87,22 +87,19 @@ class Joining:
                 failed.append(Failed(f"{sequence.stem}.{kind}", None, failure.cause))
                 journal.commit(key)
             files += journal.files_of(key)
-        # Those of these frames that were not asked for again would pass for this run's.
-        for sequence in sequences_in(entries):
-            for kind in KINDS - set(self.task.kinds_of_sequences):
-                key = f"{SEQUENCE_KEYS}{sequence.stem}.{kind}"
-                record = journal.get(key, SequenceRecord)
-                if record and record.of != self._signature(sequence):
-                    journal.commit(key)
-        live = {sequence.stem for sequence in sequences_in(entries)}
-        for entry in every:
-            if isinstance(entry, Failed) and not journal.get(
-                entry.key, Stamped
-            ):  # nor has it masks
-                for stem, kind in itertools.product({entry.file, _of_folder(entry)} - live, KINDS):
-                    if journal.files_of(key := f"{SEQUENCE_KEYS}{stem}.{kind}"):
-                        journal.commit(key)
+        self._remove_stale(sequences_in(entries), [e for e in every if isinstance(e, Failed)])
         return files, failed
+
+    def _remove_stale(self, sequences: list[Frames], failures: list[Failed]) -> None:
+        """They would pass for this run's: those of frames that have changed, or have no masks."""
+        journal = self.run.journal
+        signatures = {sequence.stem: self._signature(sequence) for sequence in sequences}
+        lost = [entry for entry in failures if not journal.get(entry.key, Stamped)]
+        stems = {*signatures, *(entry.file for entry in lost), *map(_of_folder, lost)}
+        for stem, kind in itertools.product(sorted(stems), KINDS):
+            record = journal.get(key := f"{SEQUENCE_KEYS}{stem}.{kind}", SequenceRecord)
+            if record and record.of != signatures.get(stem):
+                journal.commit(key)
 
     def _make(self, key: str, sequence: Frames, kind: str) -> None:
         journal, record = self.run.journal, SequenceRecord(self._signature(sequence))
@@ -161,11 +158,7 @@ class Joining:
             lambda: None if total.all() else total > 0, "floats",
             classes=names or tuple(f"class {i}" for i in range(count)),
         )  # fmt: skip
-        row = (
-            formats.format_for(layer, None)
-            if layer.geometry.axes == first.geometry.axes
-            else formats.TIFF
-        )
+        row = formats.TIFF if is_stack else formats.format_for(layer, None)
         row.handler().write(path := self._scratch(row.suffixes[0]), layer)
         return path, row.suffixes[0]
 

@@ -45,10 +45,11 @@ FORMS = {
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_every_form_of_truth(form, tmp_path):
+def test_every_form_of_truth(form, tmp_path, recwarn):
     r = fcmseg.segment(scene(), 3)
     for given in (FORMS[form], save(tmp_path / "truth.png", FORMS[form])):
         assert fcmseg.score(r, given).iou.tolist() == [1, 1, 1]
+    assert any("#ffffff" in str(own.message) for own in recwarn) == (form == "strokes on white")
 
 
 def test_every_form_of_labels(tmp_path):

@@ -61,9 +61,8 @@ def _in_block(
         )
     )
     indices = np.ravel_multi_index(np.ix_(*inside), tuple(map(len, places))).ravel()
-    ranges = [[0]] * (len(at) - block.n_space_axes) + [
-        range(-reach, reach + 1)
-    ] * block.n_space_axes
+    ranges = [range(1)] * (len(at) - block.n_space_axes)
+    ranges += [range(-reach, reach + 1)] * block.n_space_axes
     moved = (
         [own + step for own, step in zip(at, move, strict=True)]
         for move in itertools.product(*ranges)

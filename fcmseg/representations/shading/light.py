@@ -153,13 +153,9 @@ def _from_steps(lattice: Lattice, axes: Sequence[Axis]) -> Array:
         ]
         some = np.concatenate([e[p.weights > 0][::3] for e, p in zip(errors, pairs, strict=True)])
         noise = float(np.median(some)) + LEAST_NOISE
-        terms = [  # with Tukey's weights
-            pair._replace(
-                weights=(pair.weights * np.maximum(1 - (error / (EDGE * noise)) ** 2, 0) / noise)
-                ** 2
-                / count
-            )
-            for pair, error in zip(pairs, errors, strict=True)
-        ]
+        terms = []
+        for pair, error in zip(pairs, errors, strict=True):
+            tukey = np.maximum(1 - (error / (EDGE * noise)) ** 2, 0) ** 2
+            terms.append(pair._replace(weights=tukey * (pair.weights / noise) ** 2 / count))
         coefficients = bumps.fitted(terms, STIFFNESS_OF_STEPS, coefficients)
     return bumps.along_axes(coefficients, curves)
