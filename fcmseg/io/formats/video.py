@@ -85,9 +85,10 @@ def write(path: Path, frames: Iterable[Array], rate: float) -> None:
             if stream is None:
                 exact = Fraction(min(max(rate, SLOWEST), FASTEST)).limit_denominator(1001)
                 stream = container.add_stream("libx264", exact, {"preset": "veryfast", "crf": "20"})
-                stream.height, stream.width = even.shape[:2]
+                codec = stream.codec_context
+                codec.height, codec.width = even.shape[:2]
                 # Without these, players take HD for BT.709, and the colours shift.
-                stream.codec_context.colorspace, stream.codec_context.color_range = _BT_601, 1
+                codec.colorspace, codec.color_range = _BT_601, 1
             container.mux(stream.encode(av.VideoFrame.from_ndarray(even, "rgb24")))
         assert stream
         container.mux(stream.encode())
